@@ -1,0 +1,1 @@
+"""Default settings of the models and the studies, shipped as `jaxgen.configs`."""

@@ -1,0 +1,1 @@
+"""Scores as jnp kernels: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""Networks, input encodings and output heads."""

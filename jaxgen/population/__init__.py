@@ -1,0 +1,1 @@
+"""Whole populations: households, rules, control totals and exports."""

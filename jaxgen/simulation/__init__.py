@@ -1,0 +1,1 @@
+"""Input models inside a simulator: arrivals, paths, drift, input uncertainty and adapters."""

@@ -1,0 +1,1 @@
+"""Stages, the one training loop, and replication over seeds and devices."""
