@@ -16,9 +16,17 @@ from jaxgen.tables import decoding, encoding
 from jaxgen.tables.distinct import Distinct, about_cell, shown
 from jaxgen.tables.names import folded
 from jaxgen.tables.numerals import NOT_AVAILABLE, Numerals, marker_numbers
-from jaxgen.tables.storage import Storage, plain_values, time_zone, value_from_json, value_to_json
+from jaxgen.tables.storage import (
+    Storage,
+    numpy_dtype,
+    plain_values,
+    time_zone,
+    value_from_json,
+    value_to_json,
+)
 
 _EPOCH = dt.datetime(1970, 1, 1)
+_NUMBERS = (int, float, np.integer, np.floating)
 _REMEMBERED = 10_000
 
 
@@ -147,16 +155,26 @@ class Column:
     def _quick_number(self, value: Any) -> float | None:
         if value is None or (isinstance(value, float) and math.isnan(value)):
             return math.nan
-        if self.kind in ("whole", "real") and isinstance(value, int | float | np.number):
-            usual = math.isfinite(value) and value not in self.missing_numbers
-            return float(value) if usual and not self.offset else None
+        if self.kind in ("whole", "real") and isinstance(value, _NUMBERS) and not self.offset:
+            usual = not isinstance(value, np.timedelta64) and math.isfinite(value)
+            return float(value) if usual and value not in self.missing_numbers else None
         if self.kind == "date" and not self.is_time_of_day:
-            if isinstance(value, str) and value[4:5] == "-" and value not in self.missing:
-                with contextlib.suppress(ValueError):
-                    value = dt.datetime.fromisoformat(value)
-            if type(value) in (dt.datetime, pd.Timestamp) and value.tzinfo is None:
-                return (value - _EPOCH).total_seconds()
+            return self._quick_date(value)
         return None
+
+    def _quick_date(self, value: Any) -> float | None:
+        if isinstance(value, str) and value[4:5] == "-" and value not in self.missing:
+            with contextlib.suppress(ValueError):
+                value = dt.datetime.fromisoformat(value)
+        if type(value) is dt.date:
+            return (value - _EPOCH.date()).total_seconds()
+        if type(value) not in (dt.datetime, pd.Timestamp):
+            return None
+        if value.tzinfo is not None:
+            if isinstance(self.zone, str):  # Arrow's zones are names
+                return None
+            value = (value.astimezone(self.zone) if self.zone else value).replace(tzinfo=None)
+        return (value - _EPOCH).total_seconds()
 
     def _refusal(self, start: str, value: Any) -> InputError:
         if self.kind == "category":
@@ -191,7 +209,10 @@ class Column:
 
     @cached_property
     def _known(self) -> dict[Any, float]:
-        return {label: float(code) for code, label in enumerate(self.labels)}
+        codes = {label: float(code) for code, label in enumerate(self.labels)}
+        if numpy_dtype(self.storage.dtype) == np.float32:  # 0.1 widens to 0.10000000149
+            codes |= {float(np.float32(label)): code for label, code in codes.items()}
+        return codes
 
     @cached_property
     def _loose_codes(self) -> dict[Any, float]:

@@ -1,32 +1,30 @@
 """CSV, TSV and the like, as a grid of text."""
 
-import codecs
 import contextlib
 import csv
 import io
 import logging
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from jaxgen.errors import InputError
-from jaxgen.tables import limits
 from jaxgen.tables.compression import decompressed
 from jaxgen.tables.distinct import matches
 from jaxgen.tables.grid import CELLS, Cells, Grid
-from jaxgen.tables.headers import HEAD_ROWS, find_header
+from jaxgen.tables.headers import HEAD_ROWS, find_header, uneven
 from jaxgen.tables.reading import Reading
+from jaxgen.tables.sniffing import EXCEL_HINT, find_separator, scan
 
 logger = logging.getLogger(__name__)
 
 _BLOCK = 1 << 22
-_EXCEL_HINT = re.compile(r'"?sep=(.)"?[\s,;]*', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,7 @@ class TextFile:
     comment: str | None
 
     def lines(self) -> Iterator[str]:
-        """Every line, with comments and Excel's separator hint blanked to keep the numbering."""
+        """Every line, with comments blanked to keep the numbering."""
         with decompressed(self.path) as raw:
             text = io.TextIOWrapper(raw, self.encoding, newline="")
             for line in chain([text.readline().removeprefix("\ufeff")], text):
@@ -45,16 +43,14 @@ class TextFile:
                 yield "\n" if commented else line
 
     def rows(self, separator: str) -> Iterator[tuple[int, list[str]]]:
-        """The rows that are not empty, each with the line that it starts on."""
+        """The rows, each with the line that it starts on. Empty lines are none."""
         lines = (line.strip() + "\n" for line in self.lines()) if separator == " " else self.lines()
         # The last empty line is a row of its own unless an open quote swallows it.
         reader = csv.reader(chain(lines, ["\n"]), delimiter=separator, skipinitialspace=True)
         start, previous, row = 1, 1, []
         with contextlib.suppress(csv.Error):
             for row in reader:
-                if any(map(str.strip, row)) and not (
-                    start == 1 and _EXCEL_HINT.fullmatch(separator.join(row))
-                ):
+                if row and not (start == 1 and EXCEL_HINT.fullmatch(separator.join(row))):
                     yield start, row
                 previous, start = start, reader.line_num + 1
             if not row:
@@ -67,16 +63,18 @@ def read_delimited(
     path: Path, source: str, reading: Reading, comment: str | None
 ) -> tuple[Grid, str]:
     """The grid of a text file, and its separator."""
-    file = TextFile(path, source, _scan(path, source, reading.encoding), comment)
+    file = TextFile(path, source, scan(path, source, reading.encoding), comment)
     try:
-        separator = reading.separator or _separator(list(islice(file.lines(), HEAD_ROWS)))
-        head = list(islice(file.rows(separator), HEAD_ROWS))
-        names, body = find_header(head, source)
+        separator = reading.separator or find_separator(list(islice(file.lines(), HEAD_ROWS)))
+        filled = (entry for entry in file.rows(separator) if any(map(str.strip, entry[1])))
+        head = list(islice(filled, HEAD_ROWS))
+        names, first_line = find_header(head, source)
         grid = None
-        if len(head) == HEAD_ROWS and separator != " " and not comment:
-            grid = _regular_grid(file, separator, names, first_line=head[body][0])
-        rows = _even_rows(islice(file.rows(separator), body, None), names, source)
-        return grid or Grid.from_rows(source, names, rows), separator
+        if len(head) == HEAD_ROWS and separator != " " and len(names) > 1:
+            start = next((line for line, _ in head if line >= first_line), first_line)
+            grid = _regular_grid(file, separator, names, start)
+        body = dropwhile(lambda entry: entry[0] < first_line, file.rows(separator))
+        return grid or Grid.from_rows(source, names, _even_rows(body, names, source)), separator
     except UnicodeError:
         raise InputError(
             f"{source} is not text in the encoding {file.encoding}. Set --encoding, "
@@ -84,48 +82,8 @@ def read_delimited(
         ) from None
 
 
-def _scan(path: Path, source: str, encoding: str | None) -> str:
-    """The file's encoding, from a quick pass that also refuses too many lines."""
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    lines = 0
-    with decompressed(path) as raw:
-        while block := raw.read(_BLOCK):
-            lines += block.count(b"\n")
-            limits.check_rows(lines - 1, source)
-            if encoding is None:
-                try:
-                    if decoder.decode(block).count("\0") > len(block) / 8:
-                        raise UnicodeError
-                except UnicodeError:
-                    encoding = _detect_encoding(block, source)
-    return encoding or "utf-8"
-
-
-def _detect_encoding(block: bytes, source: str) -> str:
-    import charset_normalizer
-
-    best = charset_normalizer.from_bytes(block).best()
-    if best is None:
-        raise InputError(
-            f"{source} does not look like text. Check its extension, or set --encoding."
-        )
-    logger.warning(
-        "%s is read as %s. If letters look wrong, set --encoding.", source, best.encoding
-    )
-    return best.encoding
-
-
-def _separator(lines: list[str]) -> str:
-    if hint := _EXCEL_HINT.fullmatch(lines[0]):
-        return hint[1]
-    try:
-        return csv.Sniffer().sniff("".join(lines), ",;\t|").delimiter
-    except csv.Error:
-        return ","
-
-
 def _regular_grid(file: TextFile, separator: str, names: list[str], first_line: int) -> Grid | None:
-    """Arrow's fast reading, or None if rows are uneven, span lines or pad their quotes."""
+    """Arrow's fast reading, or None if rows are uneven, span lines, pad quotes or are comments."""
     keys = [str(i) for i in range(len(names))]
     reading = arrow_csv.ReadOptions(
         column_names=keys,
@@ -145,28 +103,28 @@ def _regular_grid(file: TextFile, separator: str, names: list[str], first_line: 
     if any(matches(chunk.dictionary, r'(?s) +".*|.*[\r\n].*').any() for chunk in chunks):
         return None
     columns = [Cells.of(column) for column in table.columns]
+    if file.comment and pc.any(pc.starts_with(columns[0].text, file.comment)).as_py():
+        return None
     return Grid(file.source, names, columns, np.arange(len(table)) + first_line)
 
 
 def _even_rows(
     rows: Iterator[tuple[int, list[str]]], names: list[str], source: str
 ) -> Iterator[tuple[int, list[str]]]:
-    """Rows with a cell for each name. Only empty cells at the end, and closing notes, may differ."""
+    """Rows with a cell for each name. Only empty cells at the end and closing notes may differ."""
     width = len(names)
     needed = max(i for i, name in enumerate(names) if name) + 1
     last, note = 0, None
     for line, row in rows:
+        if len(row) != width and not any(map(str.strip, row)):
+            continue
         if len(row) == 1 < needed and last and (note or line > last + 1 or row[0].startswith("#")):
             note = note or (line, row)
             continue
         if note or len(row) < needed or any(map(str.strip, row[width:])):
             line, row = note or (line, row)
-            raise InputError(
-                f"{source}: line {line} has {len(row)} cell{'s' * (len(row) > 1)} where the header "
-                f"has {needed}. Correct the line, quote cells that hold the separator, "
-                "or set --separator."
-            )
+            raise uneven(source, line, len(row), needed)
         last = line
         yield line, row if len(row) == width else (row + [""] * width)[:width]
     if note:
-        logger.info("%s: left out the notes from line %d on.", source, note[0])
+        logger.warning("%s: left out the notes from line %d on.", source, note[0])

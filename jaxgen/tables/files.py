@@ -16,7 +16,7 @@ from jaxgen.errors import InputError
 from jaxgen.tables import limits
 from jaxgen.tables.compression import decompressed, extensions, zipped_name
 from jaxgen.tables.delimited import read_delimited
-from jaxgen.tables.grid import typed_frame
+from jaxgen.tables.frames import typed_frame
 from jaxgen.tables.headers import check_distinct
 from jaxgen.tables.markers import without_markers
 from jaxgen.tables.names import find_columns, place
@@ -27,22 +27,9 @@ __all__ = ["Source", "find_columns", "place", "read_table"]
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Mapping[Any, Any]
 
 _PARQUET = (".parquet", ".pq")
-_WORKBOOKS = (".xlsx", ".xlsm")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _SURVEYS = (".dta", ".sav", ".zsav", ".por", ".sas7bdat", ".xpt")
-_UNREAD = (
-    ".xls",
-    ".xlsb",
-    ".ods",
-    ".numbers",
-    ".json",
-    ".jsonl",
-    ".pkl",
-    ".rds",
-    ".rdata",
-    ".tar",
-    ".npy",
-    ".feather",
-)
+_UNREAD = (".numbers", ".json", ".jsonl", ".pkl", ".rds", ".rdata", ".tar", ".npy", ".feather")
 
 
 def read_table(
@@ -64,19 +51,14 @@ def read_table(
     elif isinstance(source, pd.Series):
         source = source.to_frame()
     if not isinstance(source, pd.DataFrame):
-        raise InputError(
-            f"Expected a path, a pandas DataFrame or a dict of columns, not {type(source).__name__}."
-        )
+        kind = type(source).__name__
+        raise InputError(f"Expected a path, a pandas DataFrame or a dict of columns, not {kind}.")
     return _checked(source, "The table", reading)
 
 
 def _from_mapping(columns: Mapping[Any, Any]) -> pd.DataFrame:
     several = {
-        name: values.reset_index(drop=True)
-        if isinstance(values, pd.Series)
-        else values
-        if isinstance(values, np.ndarray | pd.Index | pd.api.extensions.ExtensionArray)
-        else list(values)
+        name: _by_position(values)
         for name, values in columns.items()
         if pd.api.types.is_list_like(values)
     }
@@ -89,6 +71,15 @@ def _from_mapping(columns: Mapping[Any, Any]) -> pd.DataFrame:
         return pd.DataFrame({**columns, **several}, index=index)
     except ValueError as error:
         raise InputError(f"Cannot make a table of this dict: {error}.") from None
+
+
+def _by_position(values: Any) -> Any:
+    """Something with a length, and with no index for pandas to align on."""
+    if isinstance(values, pd.Series):
+        return values.reset_index(drop=True)
+    if isinstance(values, pd.Index | pd.api.extensions.ExtensionArray):
+        return values
+    return np.asarray(values) if hasattr(values, "__array__") else list(values)
 
 
 def _checked(frame: pd.DataFrame, source: str, reading: Reading) -> pd.DataFrame:
@@ -117,7 +108,8 @@ def _read_file(
             if form in _WORKBOOKS:
                 from jaxgen.tables.workbooks import read_workbook
 
-                return typed_frame(read_workbook(path, source, reading), reading, text, ".")
+                grid = read_workbook(path, source, reading)
+                return typed_frame(grid, reading, text, ".")
             if form in _UNREAD:
                 raise InputError(f"Cannot read {source}. Save it as .csv, .xlsx or .parquet.")
             grid, separator = read_delimited(path, source, reading, comment)

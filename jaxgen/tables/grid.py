@@ -1,23 +1,19 @@
-"""From the text cells of a file or sheet to a typed table."""
+"""The text cells of a file or sheet, and which of its rows are data."""
 
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from jaxgen.tables import limits, numerals
-from jaxgen.tables.distinct import about_cell, among, as_mask, matches
-from jaxgen.tables.headers import column_names
+from jaxgen.tables.distinct import as_mask
 from jaxgen.tables.names import folded
 from jaxgen.tables.numerals import Numerals
-from jaxgen.tables.reading import Reading
-from jaxgen.tables.spellings import ambiguous_number
 
 logger = logging.getLogger(__name__)
 
@@ -85,53 +81,21 @@ class Grid:
         return replace(self, columns=columns, lines=self.lines[kept])
 
 
-def typed_frame(
-    grid: Grid, reading: Reading, text: Iterable[object], usual_decimal: str | None
-) -> pd.DataFrame:
-    """The table in `grid`. `usual_decimal` is the mark to assume where no number shows which."""
-    grid = _without_total(_data_rows(grid))
-    used = [i for i, cells in enumerate(grid.columns) if grid.header[i] or cells.filled.any()]
-    names = column_names([grid.header[i] for i in used], grid.source)
-    columns = {
-        name: _masked(grid.columns[i], reading.missing) for name, i in zip(names, used, strict=True)
-    }
-    kept_as_text = {folded(name) for name in ([text] if isinstance(text, str) else text)}
-    marks = {
-        name: reading.decimal or numerals.decimal_evidence(cells.text.drop_null())
-        for name, cells in columns.items()
-        if folded(name) not in kept_as_text and _may_be_numbers(cells.text)
-    }
-    shown = set(marks.values()) - {None}
-    common = reading.decimal or (next(iter(shown)) if len(shown) == 1 else None)
-    if common == "," and not reading.decimal and usual_decimal == ".":
-        common = None  # "1,2" may be a list, which is too little to make 2.572 a thousand
-    assumed = "." if "." in shown else None if shown else usual_decimal
-    index = pd.Index(grid.lines, name="line")
-    series = {}
-    for name, cells in columns.items():
-        values = None if folded(name) in kept_as_text else _booleans(cells.text)
-        if values is None and name in marks:
-            mark = marks[name] or common
-            if not mark and not assumed:
-                _check_unambiguous(_spread(cells.text, cells, index).rename(name), cells)
-            if mark or not matches(cells.text, ".*,.*").any():
-                values = _numbers(cells.text, mark or ".")
-        series[name] = _spread(cells.text if values is None else values, cells, index)
-    frame = pd.DataFrame(series, index=index, copy=False)
-    if common:
-        frame.attrs["decimal"] = common  # for numbers that stay text beside a marker
-    return frame
+def data_rows(grid: Grid) -> Grid:
+    return _without_total(_without_gaps(grid))
 
 
-def _data_rows(grid: Grid) -> Grid:
+def _without_gaps(grid: Grid) -> Grid:
     """Without empty rows, and without notes that stand below the table after an empty row."""
+    if len(grid.columns) == 1:  # here an empty cell is a missing value
+        return grid
     filled = sum(cells.filled.astype(np.int32) for cells in grid.columns)
     kept = np.asarray(filled > 0)
     full = np.flatnonzero(filled > 1)
     if len(full) and np.median(filled[full]) > 2:
         below = np.flatnonzero(kept[full[-1] + 1 :]) + full[-1] + 1
         if len(below) and grid.lines[below[0]] > grid.lines[full[-1]] + 1:
-            logger.info(
+            logger.warning(
                 "%s: left out the notes from line %d on.", grid.source, grid.lines[below[0]]
             )
             kept[below] = False
@@ -153,59 +117,3 @@ def _without_total(grid: Grid) -> Grid:
             logger.warning("%s: left out the totals in line %d.", grid.source, grid.lines[-1])
             return grid.rows(grid.lines != grid.lines[-1])
     return grid
-
-
-def _masked(cells: Cells, markers: tuple[str, ...]) -> Cells:
-    absent = among(cells.text, ("",)) | numerals.declared_missing(cells.text, markers)
-    return replace(cells, text=pc.if_else(absent, None, cells.text)) if absent.any() else cells
-
-
-def _may_be_numbers(text: pa.Array) -> bool:
-    """Whether most values start like a number and none is a code with a leading zero."""
-    known = text.drop_null()
-    known = known.filter(~numerals.not_available(known))
-    if not len(known):
-        return text.null_count == len(text)
-    numeric = matches(known, r"[-+(\x{2212}]?[.,]?\pN[^:/]*|[-+]?(?i:inf|infinity)")
-    return 2 * numeric.sum() > len(known) and not matches(known, numerals.CODE).any()
-
-
-def _check_unambiguous(series: pd.Series, cells: Cells) -> None:
-    point, comma = (Numerals(mark).read(cells.text) for mark in ".,")
-    unsure = np.isfinite(point + comma) & (point != comma) & matches(cells.text, r".*\..*")
-    if unsure.any():
-        raise ambiguous_number(about_cell(series, int(unsure[cells.codes].argmax())))
-
-
-def _booleans(text: pa.Array) -> pa.Array | None:
-    if len(text) > 16:
-        return None
-    lower = pc.ascii_lower(text)
-    true, false = among(lower, ("true",)), among(lower, ("false",))
-    absent = numerals.not_available(text) | as_mask(text.is_null())
-    return (
-        pa.array(true, mask=absent)
-        if (true | false).any() and (true | false | absent).all()
-        else None
-    )
-
-
-def _numbers(text: pa.Array, decimal: str) -> pa.Array | None:
-    """The values as integers or floats, or None if one of them is not a number."""
-    text = pc.if_else(numerals.not_available(text), None, text)
-    if text.null_count == len(text):
-        return pa.nulls(len(text), pa.float64())
-    plain = Numerals(decimal).plain(text)
-    if plain.null_count > text.null_count:
-        return None
-    if matches(plain.drop_null(), numerals.INTEGER).all():
-        return numerals.as_integers(plain)
-    return pc.cast(plain, pa.float64())
-
-
-def _spread(values: pa.Array, cells: Cells, index: pd.Index) -> pd.Series:
-    rows = values.take(cells.codes)
-    nullable = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
-    series = rows.to_pandas(types_mapper=nullable.get if rows.null_count else None)
-    # Arrow lends its numbers read-only, and callers may edit the table.
-    return series.set_axis(index).copy()

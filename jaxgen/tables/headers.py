@@ -17,7 +17,7 @@ _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?")
 
 class Header(NamedTuple):
     names: list[str]  # one for every cell of a row; empty where the header has none
-    body: int  # the position among the first rows at which the data starts
+    first_line: int  # of the data
 
 
 def find_header(head: list[tuple[int, list[str]]], source: str) -> Header:
@@ -37,10 +37,21 @@ def find_header(head: list[tuple[int, list[str]]], source: str) -> Header:
                 "numbers with decimal commas)."
             )
         logger.warning("%s has no header, so its columns are named column_1, column_2, ...", source)
-        return Header([f"column_{i + 1}" if _any_in(rows, i) else "" for i in range(len(names))], 0)
+        numbered = [f"column_{i + 1}" if _any_in(rows, i) else "" for i in range(len(names))]
+        return Header(numbered, head[0][0])
+    for line, row in head[at + 1 :]:
+        if any(map(str.strip, row[len(rows[at]) :])):
+            raise uneven(source, line, len(row), len(rows[at]))
     if at:
-        logger.info("%s: the column names are taken from line %d.", source, head[at][0])
-    return Header(names, at + 1)
+        logger.warning("%s: the column names are taken from line %d.", source, head[at][0])
+    return Header(names, head[at][0] + 1)
+
+
+def uneven(source: str, line: int, cells: int, names: int) -> InputError:
+    return InputError(
+        f"{source}: line {line} has {cells} cell{'s' * (cells > 1)} where the header has {names}. "
+        "Correct the line or the header, quote cells that hold the separator, or set --separator."
+    )
 
 
 def column_names(header: list[str], source: str) -> list[str]:
@@ -63,7 +74,7 @@ def check_distinct(names: list, source: str) -> None:
 
 
 def _header_position(rows: list[list[str]], width: int) -> int:
-    """The first row that names most columns, unless a fuller row of names stands above the numbers."""
+    """The first row that names most columns, unless a fuller one stands above the numbers."""
     used = [i for i in range(width) if _any_in(rows[len(rows) // 2 :], i)]
     # The first column may go unnamed.
     named = [1 + sum(i < len(row) and bool(row[i]) for i in used[1:]) for row in rows]

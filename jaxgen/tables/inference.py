@@ -12,6 +12,7 @@ import pandas as pd
 from jaxgen.errors import InputError
 from jaxgen.tables import limits
 from jaxgen.tables.columns import Column
+from jaxgen.tables.date_text import date_step, dates_in_text
 from jaxgen.tables.dates import to_seconds
 from jaxgen.tables.distinct import Distinct
 from jaxgen.tables.encoding import durations, wall_clock
@@ -19,9 +20,9 @@ from jaxgen.tables.identifiers import is_text_identifier, is_whole_identifier
 from jaxgen.tables.lattice import EXACT_INTEGERS, are_whole, find_step
 from jaxgen.tables.markers import without_markers
 from jaxgen.tables.names import find_columns, folded
+from jaxgen.tables.number_text import numbers_in_text
 from jaxgen.tables.numerals import Numerals
 from jaxgen.tables.reading import DEFAULT_READING, Reading
-from jaxgen.tables.spellings import date_step, dates_in_text, numbers_in_text
 from jaxgen.tables.storage import Storage, numpy_dtype, plain_values, value_to_json
 
 logger = logging.getLogger(__name__)
@@ -135,7 +136,7 @@ def _from_objects(blank: Column, distinct: Distinct, forced: bool) -> Column | N
 def _numeric(blank: Column, distinct: Distinct, values: np.ndarray, forced: bool) -> Column | None:
     """`values` has a number for each distinct value, or just for those that are not missing."""
     if np.isinf(values).any():
-        replace(blank, step=0.0).to_numbers(distinct.series)  # refuses, naming the place
+        blank.to_numbers(distinct.series)  # refuses, naming the place
     whole = values.dtype.kind != "f" or are_whole(values)
     if not values.size:
         return replace(blank, kind="whole" if values.dtype.kind != "f" else "real", step=1.0)

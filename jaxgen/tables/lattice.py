@@ -34,7 +34,7 @@ def are_whole(values: np.ndarray) -> bool:
 
 
 def round_to_step(numbers: np.ndarray, step: float) -> np.ndarray:
-    """The nearest multiples of `step`, as the floats that their decimals parse to: 0.3, not 3 * 0.1."""
+    """The nearest multiples of `step`, with clean decimals: 0.3, not 3 * 0.1."""
     if not step:
         return numbers
     multiples = np.rint(numbers / step) + 0.0  # adding zero turns -0.0 into 0.0

@@ -20,7 +20,7 @@ def check_rows(n: int, what: str = "The table") -> None:
 def check_file_columns(n: int, what: str) -> None:
     if n > MAX_FILE_COLUMNS:
         raise InputError(
-            f"{what} has {n:,} columns; the limit is {MAX_FILE_COLUMNS:,}. Save only those you need."
+            f"{what} has {n:,} columns; the limit is {MAX_FILE_COLUMNS:,}. Save fewer of them."
         )
 
 

@@ -1,11 +1,15 @@
-"""Declared markers of missing values, in columns of any dtype."""
+"""Markers of missing values: those declared, and one that a column shows by itself."""
+
+import logging
 
 import numpy as np
 import pandas as pd
 
-from jaxgen.tables.distinct import Distinct
+from jaxgen.tables.distinct import Distinct, matches
 from jaxgen.tables.numerals import declared_missing, marker_numbers
 from jaxgen.tables.storage import Storage, numpy_dtype
+
+logger = logging.getLogger(__name__)
 
 
 def without_markers(series: pd.Series, markers: tuple[str, ...]) -> pd.Series:
@@ -31,3 +35,21 @@ def without_markers(series: pd.Series, markers: tuple[str, ...]) -> pd.Series:
         return series
     marked = np.append(declared_missing(distinct.text, markers), False)[distinct.codes]
     return series.mask(marked) if marked.any() else series
+
+
+def recurs(count: int, rows: int) -> bool:
+    """Whether `count` cells of `rows` are too many to be slips."""
+    return count >= 20 or count >= max(3, 0.02 * rows)
+
+
+def recurring_marker(distinct: Distinct, bad: np.ndarray) -> str | None:
+    """The one digit-free word among the values, if it recurs too often to be a slip."""
+    words = distinct.text.filter(bad).unique()
+    if len(words) != 1 or not recurs(distinct.counts[bad].sum(), distinct.counts.sum()):
+        return None
+    return words[0].as_py() if matches(words, r"\PN+")[0] else None
+
+
+def note_marker(name: object, marker: str | None) -> None:
+    if marker:
+        logger.info("Column %r: %r is taken to mean a missing value.", name, marker)

@@ -5,10 +5,11 @@ import datetime as dt
 import logging
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import openpyxl
 import pandas as pd
@@ -30,74 +31,107 @@ _CELL_CHARACTERS = 32_767
 _EXACT_DIGITS = 15
 
 
+class Sheet(NamedTuple):
+    title: str
+    visible: bool
+    values: Callable[[], Iterable[Iterable[Any]]]  # row by row from the first line
+
+    def rows(self, decimal: str = ".") -> Iterator[tuple[int, list[str]]]:
+        """The rows that are not empty, as text, each with its line."""
+        for line, values in enumerate(self.values(), 1):
+            row = [_text(value, decimal) for value in values]
+            while row and not row[-1]:
+                row.pop()
+            if row:
+                yield line, row
+
+
 def read_workbook(path: Path, source: str, reading: Reading) -> Grid:
     """A sheet's cells as text, so that they are typed by the same rules as those of a CSV file."""
+    opened = _xlsx_sheets if path.suffix.lower() in (".xlsx", ".xlsm") else _other_sheets
+    with opened(path) as sheets:
+        rows = _choose_sheet(sheets, reading.sheet, source).rows(reading.decimal or ".")
+        head = list(islice(rows, HEAD_ROWS))
+        width = max((len(row) for _, row in head), default=0)
+        names, first_line = find_header([(n, _padded(row, width)) for n, row in head], source)
+        body = (entry for entry in chain(head, rows) if entry[0] >= first_line)
+        return Grid.from_rows(source, names, _even(body, width, source))
+
+
+@contextlib.contextmanager
+def _xlsx_sheets(path: Path) -> Iterator[list[Sheet]]:
+    """By openpyxl, which streams, and sees the number formats that hold a code's zeros."""
+
+    def values(sheet: Any) -> Iterator[Iterable[Any]]:
+        sheet.reset_dimensions()  # some programs state them wrongly
+        return (map(_shown_value, cells) for cells in sheet.iter_rows())
+
     with warnings.catch_warnings(), path.open("rb") as raw:
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
-        with contextlib.closing(
-            openpyxl.load_workbook(raw, read_only=True, data_only=True)
-        ) as book:
-            sheet = _choose_sheet(book.worksheets, reading.sheet, source)
-            rows = _rows(sheet, reading.decimal or ".")
-            head = list(islice(rows, HEAD_ROWS))
-            width = max((len(row) for _, row in head), default=0)
-            head = [(line, _padded(row, width)) for line, row in head]
-            names, body = find_header(head, source)
-            return Grid.from_rows(source, names, _even(chain(head[body:], rows), width, source))
+        book = openpyxl.load_workbook(raw, read_only=True, data_only=True)
+        yield [
+            Sheet(sheet.title, sheet.sheet_state == "visible", partial(values, sheet))
+            for sheet in book.worksheets
+        ]
 
 
-def _choose_sheet(sheets: list[Any], wanted: str | int | None, source: str) -> Any:
+def _shown_value(cell: Any) -> Any:
+    padded = type(cell.value) is int and set(cell.number_format) == {"0"}
+    return str(cell.value).zfill(len(cell.number_format)) if padded else cell.value
+
+
+@contextlib.contextmanager
+def _other_sheets(path: Path) -> Iterator[list[Sheet]]:
+    """.xls, .xlsb and .ods, by calamine."""
+    from python_calamine import CalamineWorkbook, CellError, SheetVisibleEnum
+
+    def values(title: str) -> Iterator[Iterable[Any]]:
+        sheet: Any = book.get_sheet_by_name(title)
+        for row in sheet.to_python(skip_empty_area=False, preserve_errors=True):
+            yield (value.value if isinstance(value, CellError) else value for value in row)
+
+    with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
+        yield [
+            Sheet(
+                about.name, about.visible == SheetVisibleEnum.Visible, partial(values, about.name)
+            )
+            for about in book.sheets_metadata
+        ]
+
+
+def _choose_sheet(sheets: list[Sheet], wanted: str | int | None, source: str) -> Sheet:
     if wanted is not None:
         by_name = {folded(sheet.title): sheet for sheet in sheets}
         by_number = {str(number): sheet for number, sheet in enumerate(sheets, 1)}
-        if (sheet := (by_number | by_name).get(folded(wanted))) is None:
+        if (chosen := (by_number | by_name).get(folded(wanted))) is None:
             raise unknown("--sheet", wanted, [sheet.title for sheet in sheets])
-        return sheet
-    visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets
-    tables = [sheet for sheet in visible if _holds_table(sheet)]
+        return chosen
+    visible = [sheet for sheet in sheets if sheet.visible] or sheets
+    if len(visible) == 1:
+        return visible[0]
+    sizes = {sheet: _table_rows(sheet) for sheet in visible}
+    tables = [repr(sheet.title) for sheet in visible if sizes[sheet] > 2]
     if len(tables) > 1:
-        titles = ", ".join(repr(sheet.title) for sheet in tables)
         raise InputError(
-            f"{source} has tables in several sheets: {titles}. Choose one with --sheet."
+            f"{source} has tables in several sheets: {', '.join(tables)}. Choose one with --sheet."
         )
-    return (
-        tables[0]
-        if tables
-        else max(visible, key=lambda sheet: len(list(islice(_rows(sheet), HEAD_ROWS))))
-    )
+    return max(visible, key=sizes.__getitem__)
 
 
-def _holds_table(sheet: Any) -> bool:
-    """Whether it has more than notes: rows of several cells, or a column of numbers."""
-    head = [[cell for cell in row if cell] for _, row in islice(_rows(sheet), HEAD_ROWS)]
-    return sum(len(row) > 1 or row[0][-1].isdigit() for row in head) > 2
+def _table_rows(sheet: Sheet) -> int:
+    """How many of the first rows are more than notes: they have several cells, or a number."""
+    head = (list(filter(None, row)) for _, row in islice(sheet.rows(), HEAD_ROWS))
+    return sum(len(row) > 1 or row[0].replace(".", "").isdigit() for row in head)
 
 
-def _rows(sheet: Any, decimal: str = ".") -> Iterator[tuple[int, list[str]]]:
-    sheet.reset_dimensions()  # some programs state them wrongly
-    for line, cells in enumerate(sheet.iter_rows(), 1):
-        row = [_text(cell, decimal) for cell in cells]
-        while row and not row[-1]:
-            row.pop()
-        if row:
-            yield line, row
-
-
-def _text(cell: Any, decimal: str) -> str:
-    value = cell.value
+def _text(value: Any, decimal: str) -> str:
+    if isinstance(value, dt.timedelta):
+        value = value.total_seconds()
     if isinstance(value, float):
-        return repr(value).replace(".", decimal)
-    if type(value) is int and set(cell.number_format) == {"0"}:  # a code shown with its zeros
-        return str(value).zfill(len(cell.number_format))
+        return repr(value).removesuffix(".0").replace(".", decimal)
     if isinstance(value, dt.datetime):
         return str(value).removesuffix(" 00:00:00")
-    if isinstance(value, dt.timedelta):
-        return _seconds(value).replace(".", decimal)
     return "" if value is None else str(value).strip()
-
-
-def _seconds(duration: dt.timedelta) -> str:
-    return repr(duration.total_seconds()).removesuffix(".0")
 
 
 def _padded(row: list[str], width: int) -> list[str]:

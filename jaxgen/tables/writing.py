@@ -68,7 +68,8 @@ def write_table(
             _write_parquet(chunks, temporary)
         else:
             # Appending leaves alone what a shell has already sent to /dev/stdout.
-            with temporary.open("ab") as raw, compressing(raw, Path(path)) as stream:
+            mode = "ab" if temporary == Path(path) else "wb"
+            with temporary.open(mode) as raw, compressing(raw, Path(path)) as stream:
                 for block in _text_blocks(chunks, _SEPARATORS[form]):
                     stream.write(block)
 

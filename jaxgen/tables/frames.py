@@ -1,0 +1,125 @@
+"""From a grid of text to a DataFrame of integers, floats, booleans and text."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from jaxgen.tables import numerals
+from jaxgen.tables.distinct import about_cell, among, as_mask, matches
+from jaxgen.tables.grid import Cells, Grid, data_rows
+from jaxgen.tables.headers import column_names
+from jaxgen.tables.names import folded
+from jaxgen.tables.number_text import ambiguous_number
+from jaxgen.tables.numerals import Numerals
+from jaxgen.tables.reading import Reading
+
+
+def typed_frame(
+    grid: Grid, reading: Reading, text: Iterable[object], usual_decimal: str | None
+) -> pd.DataFrame:
+    """The table in `grid`. `usual_decimal` is the mark to assume where no number shows which."""
+    grid = data_rows(grid)
+    used = [i for i, cells in enumerate(grid.columns) if grid.header[i] or cells.filled.any()]
+    names = column_names([grid.header[i] for i in used], grid.source)
+    columns = {
+        name: _masked(grid.columns[i], reading.missing) for name, i in zip(names, used, strict=True)
+    }
+    kept = {folded(name) for name in ([text] if isinstance(text, str) else text)}
+    free = {name: cells.text for name, cells in columns.items() if folded(name) not in kept}
+    numeric = {name: values for name, values in free.items() if _may_be_numbers(values)}
+    decimal = Decimals.of(numeric.values(), reading.decimal, usual_decimal)
+    index = pd.Index(grid.lines, name="line")
+    frame = {}
+    for name, cells in columns.items():
+        values = _booleans(cells.text) if name in free else None
+        if values is None and name in numeric:
+            if decimal.doubts_points:
+                _check_points(name, cells, index)
+            values = _numbers(cells.text, decimal.mark)
+        frame[name] = _spread(cells.text if values is None else values, cells, index)
+    table = pd.DataFrame(frame, index=index, copy=False)
+    if decimal.mark:
+        table.attrs["decimal"] = decimal.mark  # for numbers that stay text beside a marker
+    return table
+
+
+class Decimals(NamedTuple):
+    """What a file's columns together show of its decimal mark."""
+
+    mark: str | None  # None if they show neither or both
+    doubts_points: bool  # whether 1.234 could as well be a thousand as a little over one
+
+    @classmethod
+    def of(cls, columns: Iterable[pa.Array], given: str | None, usual: str | None) -> "Decimals":
+        if given:
+            return cls(given, False)
+        shown = {numerals.decimal_evidence(text.drop_null()) for text in columns} - {None}
+        if "." in shown:
+            return cls(None if "," in shown else ".", False)
+        # "1,2" may be a list of answers, which is too little to overrule the usual mark.
+        return cls(",", usual == ".") if shown else cls(None, usual is None)
+
+
+def _masked(cells: Cells, markers: tuple[str, ...]) -> Cells:
+    absent = among(cells.text, ("",)) | numerals.declared_missing(cells.text, markers)
+    return replace(cells, text=pc.if_else(absent, None, cells.text)) if absent.any() else cells
+
+
+def _may_be_numbers(text: pa.Array) -> bool:
+    """Whether most values start like a number and none is a code with a leading zero."""
+    known = text.drop_null()
+    known = known.filter(~numerals.not_available(known))
+    if not len(known):
+        return text.null_count == len(text)
+    numeric = matches(known, r"[-+(\x{2212}]?[.,]?\pN[^:/]*|[-+]?(?i:inf|infinity)")
+    return 2 * numeric.sum() > len(known) and not matches(known, numerals.CODE).any()
+
+
+def _check_points(name: str, cells: Cells, index: pd.Index) -> None:
+    """Refuse a column that reads as different numbers with and without thousands points."""
+    point, comma = (Numerals(mark).read(cells.text) for mark in ".,")
+    unsure = np.isfinite(point + comma) & (point != comma) & matches(cells.text, r".*\..*")
+    if unsure.any() and not numerals.decimal_evidence(cells.text.drop_null()):
+        series = _spread(cells.text, cells, index).rename(name)
+        raise ambiguous_number(about_cell(series, int(unsure[cells.codes].argmax())))
+
+
+def _booleans(text: pa.Array) -> pa.Array | None:
+    if len(text) > 16:
+        return None
+    lower = pc.ascii_lower(text)
+    true, false = among(lower, ("true",)), among(lower, ("false",))
+    absent = numerals.not_available(text) | as_mask(text.is_null())
+    return (
+        pa.array(true, mask=absent)
+        if (true | false).any() and (true | false | absent).all()
+        else None
+    )
+
+
+def _numbers(text: pa.Array, decimal: str | None) -> pa.Array | None:
+    """The values as integers or floats, or None if one of them is not a number."""
+    text = pc.if_else(numerals.not_available(text), None, text)
+    if text.null_count == len(text):
+        return pa.nulls(len(text), pa.float64())
+    if not decimal and matches(text, ".*,.*").any():
+        return None
+    plain = Numerals(decimal or ".").plain(text)
+    if plain.null_count > text.null_count:
+        return None
+    if matches(plain.drop_null(), numerals.INTEGER).all():
+        return numerals.as_integers(plain)
+    return pc.cast(plain, pa.float64())
+
+
+def _spread(values: pa.Array, cells: Cells, index: pd.Index) -> pd.Series:
+    rows = values.take(cells.codes)
+    nullable = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
+    series = rows.to_pandas(types_mapper=nullable.get if rows.null_count else None)
+    # Arrow lends its numbers read-only, and callers may edit the table.
+    return series.set_axis(index).copy()
