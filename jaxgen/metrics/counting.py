@@ -31,8 +31,11 @@ class Sample(NamedTuple):
     weights: np.ndarray | None = None
 
     def take(self, rows: np.ndarray) -> "Sample":
-        """The rows at these positions, or under this mask."""
-        return Sample(self.codes.T[:, rows].T, None if self.weights is None else self.weights[rows])
+        """The rows at these positions."""
+        return Sample(
+            np.take(self.codes.T, rows, axis=1).T,
+            None if self.weights is None else self.weights[rows],
+        )
 
 
 def joint_counts(

@@ -63,13 +63,21 @@ def match_rows(
 
 
 def impossible_pairs(
-    generated: Sample, real: Sequence[Sample], sizes: Sequence[int]
+    generated: Sample,
+    real: Sequence[Sample],
+    sizes: Sequence[int],
+    unseen: np.ndarray | None = None,
 ) -> ImpossiblePairs:
-    """Every pair of values in the generated rows that none of the real samples holds."""
-    samples = [Sample(sample.codes) for sample in (generated, *real)]
+    """Every pair of values in the generated rows that none of the real samples holds.
+
+    A row that is itself real holds none, so `unseen`, from `match_rows`, saves looking at those.
+    """
     rows = np.zeros(len(generated.codes), bool)
+    suspects = np.flatnonzero(~rows if unseen is None else unseen)
+    generated = generated.take(suspects)
+    samples = [Sample(sample.codes) for sample in (generated, *real)]
     found = [np.empty((0, 5), np.int64)]
-    pairs = list(itertools.combinations(range(len(sizes)), 2))
+    pairs = list(itertools.combinations(range(len(sizes)), 2)) if len(suspects) else []
     for pair, counts in joint_counts(samples, sizes, pairs):
         impossible = (counts[0] > 0) & ~counts[1:].any(axis=0)
         if not impossible.any():
@@ -78,7 +86,7 @@ def impossible_pairs(
         numbered = samples[:1] if n_cells(sizes, pair) <= SMALL_TABLE else samples
         ids = cell_ids(numbered, sizes, pair)[0][0]
         offenders = np.flatnonzero(impossible[ids])
-        rows[offenders] = True
+        rows[suspects[offenders]] = True
         _, first, tally = np.unique(ids[offenders], return_index=True, return_counts=True)
         codes = generated.codes[np.ix_(offenders[first], pair)]
         found.append(np.column_stack([np.broadcast_to(pair, codes.shape), codes, tally]))
