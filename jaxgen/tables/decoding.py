@@ -1,12 +1,14 @@
 """Float64 numbers as values of a column, in its own dtype and spelling."""
 
 import datetime as dt
+from dataclasses import replace
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from jaxgen.tables import date_numbers
 from jaxgen.tables.dates import DAY, from_seconds, write_dates
 from jaxgen.tables.lattice import round_to_step
 from jaxgen.tables.storage import numpy_dtype
@@ -21,6 +23,9 @@ def decode(column: "Column", numbers: np.ndarray) -> pd.Series:
         codes = np.clip(np.rint(np.where(gaps, 0, numbers)), 0, len(column.labels) - 1)
         return column.storage.take(column.labels, np.where(gaps, -1, codes).astype(np.intp))
     numbers = round_to_step(numbers, column.step)
+    if column.date_pattern in date_numbers.FORMS:
+        numbers = date_numbers.write(numbers, column.date_pattern)
+        column = replace(column, kind="real")
     if column.is_time_of_day:
         numbers = np.clip(numbers, 0, DAY - (column.step or 1e-6))
     if column.cells:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from jaxgen.tables import date_numbers
 from jaxgen.tables.dates import Stamps, to_seconds
 from jaxgen.tables.distinct import Distinct, among
 from jaxgen.tables.numerals import Numerals, as_floats, declared_missing, not_available
@@ -82,13 +83,16 @@ def _dates(column: "Column", text: pa.Array) -> np.ndarray:
     seconds = stamps.seconds(column.date_order)
     if column.date_order is None and np.isnan(seconds).any():
         seconds = _in_evident_order(stamps)
+    if column.date_pattern in date_numbers.FORMS:
+        numbers = date_numbers.read(Numerals().read(text), column.date_pattern)
+        seconds = np.where(stamps.has_day, seconds, numbers)
     zoned = ~np.isnan(stamps.offset + seconds)
     if column.zone is not None and zoned.any():
         instants = pd.to_datetime((seconds - stamps.offset)[zoned], unit="s", utc=True)
         seconds[zoned] = wall_clock(instants.round("us"), column.zone)
     if column.is_time_of_day:
         return seconds % 86_400
-    return np.where(stamps.has_day, seconds, np.nan)
+    return np.where(stamps.has_day | np.isnan(stamps.clock), seconds, np.nan)
 
 
 def _in_evident_order(stamps: Stamps) -> np.ndarray:

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from jaxgen.tables.limits import MAX_CATEGORIES
+from jaxgen.tables.names import words
 
 _NEARLY_ALL = 0.9
 _ENOUGH_ROWS = 10  # fewer values can all differ by chance
@@ -36,7 +37,7 @@ def is_whole_identifier(name: object, values: np.ndarray, rows: int) -> bool:
     """`values` are the distinct whole numbers in `rows` cells."""
     if _is_named_as_one(name, len(values), rows):
         return True
-    if len(values) < max(rows, _ENOUGH_ROWS) or _TIME.fullmatch(_words(name)):
+    if len(values) < max(rows, _ENOUGH_ROWS) or _TIME.fullmatch(words(name)):
         return False
     return (
         int(values.max()) - int(values.min()) < 1.3 * rows
@@ -44,13 +45,8 @@ def is_whole_identifier(name: object, values: np.ndarray, rows: int) -> bool:
 
 
 def _is_named_as_one(name: object, distinct: int, rows: int) -> bool:
-    words = _words(name)
-    personal = bool(_PERSONAL.fullmatch(words))
+    spelt = words(name)
+    personal = bool(_PERSONAL.fullmatch(spelt))
     if personal and distinct > max(rows / 5, 50):
         return True
-    return (personal or bool(_KEY.fullmatch(words))) and distinct > max(_NEARLY_ALL * rows, 2)
-
-
-def _words(name: object) -> str:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=^ID)(?=[a-z])", " ", str(name))
-    return " ".join(re.findall(r"[^\W_]+", spaced)).lower()
+    return (personal or bool(_KEY.fullmatch(spelt))) and distinct > max(_NEARLY_ALL * rows, 2)

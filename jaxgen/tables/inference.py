@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError
-from jaxgen.tables import limits
+from jaxgen.tables import date_numbers, limits
 from jaxgen.tables.columns import Column
 from jaxgen.tables.date_text import date_step, dates_in_text
 from jaxgen.tables.dates import to_seconds
@@ -140,19 +140,18 @@ def _numeric(blank: Column, distinct: Distinct, values: np.ndarray, forced: bool
     whole = values.dtype.kind != "f" or are_whole(values)
     if not values.size:
         return replace(blank, kind="whole" if values.dtype.kind != "f" else "real", step=1.0)
+    if not forced and (form := date_numbers.find_form(blank.name, values)):
+        step = date_step(date_numbers.read(values, form))
+        return replace(blank, kind="date", date_pattern=form, step=step)
     rows = int(distinct.counts.sum())
     if whole and not forced and is_whole_identifier(blank.name, values, rows):
         return Column(blank.name, "identifier")
     low, high = values.min().item(), values.max().item()
-    if whole and max(high, -low) > EXACT_INTEGERS:
-        if high - low > EXACT_INTEGERS and not forced:  # hashes or keys, not quantities
-            return (
-                Column(blank.name, "identifier")
-                if is_text_identifier(blank.name, len(values), rows)
-                else None
-            )
-        if high - low <= EXACT_INTEGERS:
-            return replace(blank, kind="whole", step=find_step(values - low), offset=low)
+    if whole and max(high, -low) > EXACT_INTEGERS >= high - low:
+        return replace(blank, kind="whole", step=find_step(values - low), offset=low)
+    if whole and max(high, -low) > EXACT_INTEGERS and not forced:  # hashes or keys, not amounts
+        unique = is_text_identifier(blank.name, len(values), rows)
+        return Column(blank.name, "identifier") if unique else None
     return replace(blank, kind="whole" if whole else "real", step=find_step(values))
 
 

@@ -1,5 +1,6 @@
 """The names of columns and the places of cells, as users type and read them."""
 
+import re
 import unicodedata
 from collections.abc import Hashable, Iterable
 from typing import Any
@@ -19,14 +20,20 @@ def folded(text: object) -> str:
     return " ".join(unicodedata.normalize("NFKC", str(text)).casefold().split())
 
 
+def words(name: object) -> str:
+    """A name as lower-case words: "policy id" from PolicyID or policy_id."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=^ID)(?=[a-z])", " ", str(name))
+    return " ".join(re.findall(r"[^\W_]+", spaced)).lower()
+
+
 def find_columns(
     frame: pd.DataFrame, names: Hashable | Iterable[Hashable], what: str = "column"
 ) -> list[Any]:
     """The labels in `frame` of one or several typed names, in the order typed."""
     if names is None:
         return []
-    several = isinstance(names, Iterable) and not isinstance(names, str)
-    return [_find(list(frame.columns), name, what) for name in (names if several else [names])]  # type: ignore[union-attr]
+    typed = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    return [_find(list(frame.columns), name, what) for name in typed]
 
 
 def _find(labels: list[Any], name: object, what: str) -> Any:

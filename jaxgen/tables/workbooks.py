@@ -86,11 +86,11 @@ def _other_sheets(path: Path) -> Iterator[list[Sheet]]:
     from python_calamine import CalamineWorkbook, CellError, SheetVisibleEnum
 
     def values(title: str) -> Iterator[Iterable[Any]]:
-        sheet: Any = book.get_sheet_by_name(title)
+        sheet: Any = book.get_sheet_by_name(title, load_merged_cells=False)
         for row in sheet.to_python(skip_empty_area=False, preserve_errors=True):
             yield (value.value if isinstance(value, CellError) else value for value in row)
 
-    with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
+    with CalamineWorkbook.from_path(path) as book:
         yield [
             Sheet(
                 about.name, about.visible == SheetVisibleEnum.Visible, partial(values, about.name)

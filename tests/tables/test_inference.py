@@ -122,3 +122,13 @@ def test_the_acs_file_needs_no_flags(shared_data):
     assert [column.kind for column in columns] == ["whole", "category", "category", "real"]
     for column in columns:
         assert column.from_numbers(column.to_numbers(frame[column.name])).equals(frame[column.name])
+
+
+@pytest.mark.parametrize("values", [[20240131, 20240205], [45322, 45327], ["20240131", "20240205"]])
+def test_dates_held_as_numbers(values):
+    column = infer(values, "OrderDate")
+    expected = [pd.Timestamp(day).timestamp() for day in ("2024-01-31", "2024-02-05")]
+    assert column.to_numbers(pd.Series(values)).tolist() == expected
+    assert column.from_numbers(expected).tolist() == values
+    assert column.to_number("2024-02-05") == column.to_number(values[1])
+    assert infer(values, "sales").kind == infer(values, "date", numeric="date").kind == "whole"
