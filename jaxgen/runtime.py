@@ -30,6 +30,15 @@ def prepare() -> None:
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
+def devices() -> str:
+    """The devices in use, in words."""
+    import jax
+
+    prepare()
+    found = jax.local_devices()
+    return f"{len(found)} {found[0].device_kind} device{'s' * (len(found) > 1)}"
+
+
 def _cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))

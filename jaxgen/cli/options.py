@@ -1,5 +1,7 @@
 """Flags and checks that several commands share."""
 
+import csv
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -37,6 +39,47 @@ def define_config(values: flags.FlagValues) -> None:
 def config_overrides(values: flags.FlagValues) -> dict[str, str]:
     """The `--config.KEY=VALUE` flags, as text; the config gives each value its type."""
     return pairs(values.config, "--config.KEY=VALUE")
+
+
+_ROLES = {
+    "target": "columns to draw given the rest; without any, a population is modelled",
+    "columns": "columns in play (default: all)",
+    "ignore": "columns to leave out",
+    "categorical": "columns to treat as categories",
+    "numeric": "columns to treat as numbers",
+}
+
+
+def define_roles(values: flags.FlagValues) -> None:
+    """The flags that say what each column of a training table is for."""
+    for name, meaning in _ROLES.items():
+        flags.DEFINE_list(name, None, meaning, flag_values=values)
+    flags.DEFINE_string("weight", None, "column of survey weights", flag_values=values)
+
+
+def roles(values: flags.FlagValues) -> dict[str, Any]:
+    """The role flags, as keyword arguments of `jaxgen.fit`."""
+    return {name: values[name].value or None for name in (*_ROLES, "weight")}
+
+
+def define_given(values: flags.FlagValues) -> None:
+    meaning = "a file with a row for each case, or one case as column=value,column=value"
+    flags.DEFINE_string("given", None, meaning, flag_values=values)
+    meaning = "output file: .csv, .tsv, .csv.gz, .parquet or .xlsx; - prints CSV"
+    flags.DEFINE_string("out", "-", meaning, flag_values=values)
+    define_reading(values)
+
+
+def given(values: flags.FlagValues) -> Any:
+    """`--given` as a dict, or as a file together with the flags that say how to read it."""
+    from jaxgen.tables.given import Told
+    from jaxgen.tables.reading import Reading
+
+    if not values.given:
+        return None
+    if "=" in values.given and not os.path.exists(values.given):
+        return pairs(next(csv.reader([values.given])), "column=value")
+    return Told(values.given, Reading(**reading(values)))
 
 
 def define_reading(values: flags.FlagValues) -> None:

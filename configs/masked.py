@@ -1,0 +1,36 @@
+"""`masked`, the default population model."""
+
+from ml_collections import ConfigDict
+
+from jaxgen.configs import base
+
+QUICK = {"width": 32, "epochs": 10, "passes": 40, "pool_rows": 4096}
+
+
+def get_config() -> ConfigDict:
+    config = base.get_config()
+    config.encoding.conditions = "cells"
+    config.encoding.targets = "cells"
+
+    config.members = 2
+    config.width = 128
+    config.depth = 2
+    config.trust = 20.0  # rows at which a value's own embedding is half trusted
+    config.ordered_share = 0.5  # of training rows that are hidden in drawing order
+
+    config.epochs = 30
+    config.passes = 100  # over the rows, unless `steps` ends training sooner
+    config.steps = 120  # in an epoch, at most
+    config.batch_size = 256  # at most; smaller tables take smaller batches
+    config.learning_rate = 8e-3
+    config.weight_decay = 0.1
+    config.fold = 0.05  # share of the rows on which each member stops early
+    config.patience = 10
+
+    config.forbid_above = 3.0  # an absent pair is impossible if independence expects more rows
+    config.raking_prior = 20.0  # rows' worth of belief in the network's own two-way tables
+    config.raking_rounds = 3
+    config.pool_rows = 32_768  # drawn to fit the raking
+
+    config.stratified = True  # False draws the rows of a sample independently
+    return config

@@ -1,0 +1,30 @@
+"""`mixture`, the default input model."""
+
+from ml_collections import ConfigDict
+
+from jaxgen.configs import base
+
+QUICK = {"members": 2, "width": 32, "depth": 2, "epochs": 12}
+
+
+def get_config() -> ConfigDict:
+    config = base.get_config()
+    config.encoding.conditions = "rich"
+    config.encoding.targets = "masses"
+
+    config.members = 4
+    config.width = 96
+    config.depth = 3
+    config.components = 8
+    config.ramp_gain = 0.5  # weight of the piecewise-linear inputs beside the plain values
+    config.shape_gain = 0.5  # pace of single components beside the shift and zoom of them all
+    config.trust = 20.0  # rows at which a category's own embedding is half trusted
+
+    config.epochs = 60
+    config.steps = 40  # in an epoch, at most
+    config.batch_size = 256  # at most; smaller tables take smaller batches
+    config.learning_rate = 4e-3
+    config.weight_decay = 0.05
+    config.fold = 0.1  # share of the rows on which each member stops early
+    config.patience = 15
+    return config

@@ -1,0 +1,96 @@
+"""Trains the model of a problem, once or for many replications."""
+
+import os
+import sys
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from jaxgen import runtime
+from jaxgen.errors import InputError
+from jaxgen.fitted import Fitted, checked_count
+from jaxgen.input_model import InputModel
+from jaxgen.models.building import build
+from jaxgen.population_model import PopulationModel
+from jaxgen.problem import Problem, define_problem
+from jaxgen.resuming import FolderCheckpoints
+from jaxgen.tables.files import Source
+from jaxgen.training.devices import seed_key
+from jaxgen.training.loop import train
+
+Folder = str | os.PathLike[str] | None
+
+
+def fit_table(
+    data: Source,
+    *,
+    seed: int = 0,
+    progress: bool | None = None,
+    checkpoints: Folder = None,
+    **choices: Any,
+) -> Any:
+    """An `InputModel` or a `PopulationModel` of one table. `choices` go to `define_problem`."""
+    checked_count("seed", seed)
+    problem = define_problem(data, **choices)
+    return fit_problem(problem, seed, progress=progress, checkpoints=checkpoints)
+
+
+def fit_problem(problem: Problem, seed: int = 0, **how: Any) -> Any:
+    """As `fit_problems`, for one."""
+    (fitted,) = fit_problems([problem], [seed], **how)
+    if fitted is None:
+        raise InputError(
+            f"Training of {problem.model!r} diverged. Lower its learning rate, or try another model."
+        )
+    return fitted
+
+
+def fit_problems(
+    problems: Sequence[Problem],
+    seeds: Sequence[int],
+    *,
+    progress: bool | None = None,
+    checkpoints: Folder = None,
+) -> list[Any]:
+    """A model for each problem and its seed, or None where training diverged.
+
+    Those with the same model, settings and array shapes train as one computation. By default the
+    progress bar shows in a terminal or a notebook. With `checkpoints`, a long run keeps its state
+    in that folder, and the same call resumes from it.
+    """
+    runtime.prepare()
+    if progress is None:
+        progress = sys.stderr.isatty() or "ipykernel" in sys.modules
+    data = [problem.data(seed) for problem, seed in zip(problems, seeds, strict=True)]
+    specs = [p.schema.spec(len(own.train.weights)) for p, own in zip(problems, data, strict=True)]
+    alike = defaultdict(list)
+    for index, (problem, spec) in enumerate(zip(problems, specs, strict=True)):
+        model = build(problem.model, problem.has_target, problem.config, spec)
+        alike[model, len(data[index].valid.weights)].append(index)
+
+    results: list[Fitted | None] = [None] * len(problems)
+    for (model, _), indices in alike.items():
+        first, own_data = problems[indices[0]], [data[index] for index in indices]
+        run = (first.model, first.config.to_dict(), [seeds[index] for index in indices])
+        trained = train(
+            model.stages,
+            [seed_key(seeds[index]) for index in indices],
+            own_data,
+            progress=progress,
+            checkpoints=FolderCheckpoints(checkpoints, run, own_data) if checkpoints else None,
+        )
+        for index, result in zip(indices, trained, strict=True):
+            problem = problems[index]
+            if not result.diverged:
+                results[index] = (InputModel if problem.has_target else PopulationModel)(
+                    name=problem.model,
+                    config=problem.config,
+                    schema=problem.schema,
+                    reading=problem.reading,
+                    rows=len(problem.kept),
+                    padded_rows=specs[index].rows,
+                    notes=problem.notes,
+                    params=result.params,
+                    history=result.history,
+                )
+    return results

@@ -1,0 +1,202 @@
+"""`masked`, the default population model: an any-order autoregressive network.
+
+Training hides a random subset of the fields and minimises the cross-entropy of predicting each
+from the rest (Uria, Murray and Larochelle, ICML 2014). Rows are then drawn one field at a time,
+starting from whichever are given. A last stage rules out pairs of values whose absence from the
+survey is no accident, and rakes the sampler towards the survey's two-way tables.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from ml_collections import ConfigDict
+
+from jaxgen.errors import InputError
+from jaxgen.layout import UNKNOWN, Array, Batch, Data, Params, Rows, Spec, padded_size
+from jaxgen.models import raking
+from jaxgen.models.protocol import Model, draw_by_row
+from jaxgen.models.sweep import Groups, for_groups, group_starts, padded_length, sweep
+from jaxgen.nets.any_order import AnyOrderNet
+from jaxgen.nets.encodings import slot_trust, slot_weights
+from jaxgen.nets.heads import code_log_probs, field_slots
+from jaxgen.training import stages
+from jaxgen.training.batches import hold_out_fold, take
+
+_MAX_TABLE_ENTRIES = 1 << 24  # rows of a chunk times the codes of its largest field
+_MAX_COUNTED_ROWS = 1 << 21  # float32 totals lose weight beyond this
+
+
+class _Parts(NamedTuple):
+    """What is fixed when the model is built. Conditions are fields that are always known."""
+
+    config: ConfigDict
+    spec: Spec
+    net: AnyOrderNet
+    pairing: raking.Pairing
+    order: np.ndarray  # in which the targets are drawn
+    block: int
+
+
+def build(config: ConfigDict, spec: Spec) -> Model:
+    fields = spec.conditions + spec.targets
+    if any(field.kind == "continuous" for field in fields):
+        raise InputError("Model 'masked' bins numbers itself: leave its encoding at 'cells'.")
+    sizes = np.array([field.size for field in spec.targets])
+    order = len(spec.conditions) + np.argsort(-sizes, stable=True)
+    widest = max(padded_length(sizes.max()), len(fields))
+    block = min(1 << 17, 1 << (_MAX_TABLE_ENTRIES // int(widest)).bit_length() - 1)
+    net = AnyOrderNet(fields, config.width, config.depth)
+    parts = _Parts(config, spec, net, raking.pairing(fields), order, block)
+
+    def draw(params: Params, key: Array, conditions: Rows) -> Rows:
+        codes = _with_unknown_targets(parts, conditions.codes)
+        return _fill(parts, params, key, codes, jnp.ones(len(codes), bool))
+
+    def complete(params: Params, key: Array, conditions: Rows, targets: Rows, count: Array) -> Rows:
+        codes = jnp.concatenate([conditions.codes, targets.codes], axis=1)
+        starts = group_starts(codes, count)
+        if not config.stratified:
+            starts |= jnp.arange(len(codes)) < count
+        return _fill(parts, params, key, codes, starts)
+
+    return Model(
+        stages=(
+            stages.closed_form(functools.partial(_count, parts)),
+            _network_stage(parts),
+            stages.closed_form(functools.partial(_rake, parts)),
+        ),
+        sample=draw_by_row(draw),
+        complete=complete,
+        block=block,
+    )
+
+
+def _codes(batch: Batch) -> Array:
+    return jnp.concatenate([batch.conditions.codes, batch.targets.codes], axis=1)
+
+
+def _with_unknown_targets(parts: _Parts, conditions: Array) -> Array:
+    return jnp.pad(conditions, ((0, 0), (0, len(parts.spec.targets))), constant_values=UNKNOWN)
+
+
+def _count(parts: _Parts, key: Array, params: Params, data: Data) -> tuple[Params, Data]:
+    totals = slot_weights(parts.net.fields, _codes(data.train), data.train.weights)
+    trust = slot_trust(totals, parts.config.trust)
+    return {"log_totals": jnp.log(totals / data.rows + 1e-12), "trust": trust}, data
+
+
+def _network_stage(parts: _Parts) -> stages.Iterated:
+    config, spec, fields = parts.config, parts.spec, parts.net.fields
+    batch_size = int(np.clip(padded_size(spec.rows // 16, bits=1), 32, config.batch_size))
+    steps = int(np.clip(config.passes * spec.rows / batch_size / config.epochs, 4, config.steps))
+    rate = optax.warmup_cosine_decay_schedule(
+        0.0, config.learning_rate, steps, (config.epochs + 1) * steps
+    )
+    turn = np.full(len(fields), -1)
+    turn[parts.order] = np.arange(len(parts.order))
+
+    def init(key: Array, params: Params, data: Data) -> Params:
+        return parts.net.init(key, _codes(data.train)[:1], params["trust"])["params"]
+
+    def hide(key: Array, rows: int) -> Array:
+        """The targets from a random turn on: in drawing order for some rows, else in any."""
+        uniforms = jax.random.uniform(key, (rows, len(fields) + 2))
+        style, progress, ranks = uniforms[:, :1], uniforms[:, 1:2], uniforms[:, 2:]
+        in_order = turn >= jnp.floor(progress * len(parts.order))
+        return jnp.where(style < config.ordered_share, in_order, (turn >= 0) & (ranks >= progress))
+
+    def loss(weights: Params, params: Params, batch: Batch, hidden: Array) -> Array:
+        codes = _codes(batch)
+        shown = jnp.where(hidden, UNKNOWN, codes)
+        logits = parts.net.apply({"params": weights}, shown, params["trust"])
+        log_probs = code_log_probs(fields, logits + params["log_totals"], codes)
+        return -jnp.sum(log_probs * hidden, axis=1) / jnp.maximum(hidden.sum(axis=1), 1)
+
+    return stages.gradient(
+        "networks",
+        init=init,
+        loss=loss,
+        noise=hide,
+        optimizer=optax.adamw(rate, b2=0.99, weight_decay=config.weight_decay),
+        schedule=stages.Schedule(config.epochs, steps, batch_size, config.patience),
+        members=config.members,
+        view=hold_out_fold(config.fold) if config.patience else None,
+    )
+
+
+def _predictor(parts: _Parts, params: Params) -> Callable[..., Callable[[Array], Array]]:
+    """`(tilts, field, length) -> codes -> probabilities`, from the members' mean logits."""
+    net = parts.net
+    members = [{"params": take(params["networks"], m)} for m in range(parts.config.members)]
+    tables = [net.apply(member, params["trust"], method=net.tables) for member in members]
+
+    def for_field(tilts: Params, field: Array, length: int) -> Callable[[Array], Array]:
+        slots, real = field_slots(net.fields, field, length)
+        heads = [(weights[slots].T, biases[slots]) for _, weights, biases in tables]
+
+        def probabilities(codes: Array) -> Array:
+            logits = sum(
+                net.apply(member, table[0], codes, method=net.hidden) @ weights + biases
+                for member, table, (weights, biases) in zip(members, tables, heads, strict=True)
+            )
+            logits = logits / len(members) + params["log_totals"][slots]
+            logits += raking.tilt(parts.pairing, tilts, field, length, codes)
+            return jax.nn.softmax(jnp.where(real, logits, -jnp.inf))
+
+        return probabilities
+
+    return for_field
+
+
+def _fill(parts: _Parts, params: Params, key: Array, codes: Array, starts: Array) -> Rows:
+    predictor = _predictor(parts, params)
+
+    def predict(state: None, groups: Groups, field: Array, length: int) -> tuple[None, Array]:
+        probabilities = predictor(params["tilts"], field, length)
+        return None, for_groups(lambda codes: jnp.cumsum(probabilities(codes), 1), groups, length)
+
+    codes, _ = sweep(key, parts.net.fields, parts.order, codes, starts, predict)
+    targets = codes[:, len(parts.spec.conditions) :]
+    return Rows(targets, jnp.zeros(targets.shape))
+
+
+def _rake(parts: _Parts, key: Array, params: Params, data: Data) -> tuple[Params, Data]:
+    """Draw a pool of rows, fitting each field's tilts just before that field is drawn."""
+    config, fields = parts.config, parts.net.fields
+    train = take(data.train, slice(_MAX_COUNTED_ROWS))
+    # Unequal weights hold less information than their count: Kish's effective sample size.
+    weights = train.weights * train.weights.sum() / jnp.sum(train.weights**2)
+    totals = {
+        "singles": slot_weights(fields, _codes(train), weights),
+        "pairs": raking.pair_totals(parts.pairing, _codes(train), weights),
+    }
+    tilts = {
+        "singles": jnp.zeros_like(totals["singles"]),
+        "pairs": raking.forbidden_pairs(parts.pairing, **totals, threshold=config.forbid_above),
+    }
+    predictor = _predictor(parts, params)
+
+    def predict(tilts: Params, groups: Groups, field: Array, length: int) -> tuple[Params, Array]:
+        probs = for_groups(predictor(tilts, field, length), groups, length)
+        tilts, counts = raking.rake(
+            parts.pairing,
+            tilts,
+            totals,
+            groups,
+            probs,
+            field,
+            prior=config.raking_prior,
+            rounds=config.raking_rounds,
+        )
+        return tilts, jnp.cumsum(counts, axis=1)
+
+    pool = min(config.pool_rows, parts.block, max(8 * parts.spec.rows, 4096))
+    picked = jnp.searchsorted(jnp.cumsum(weights), (jnp.arange(pool) + 0.5) / pool * weights.sum())
+    codes = _with_unknown_targets(parts, train.conditions.codes[picked])
+    _, tilts = sweep(key, fields, parts.order, codes, group_starts(codes, pool), predict, tilts)
+    return {**params, "tilts": tilts}, data

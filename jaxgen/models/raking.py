@@ -1,0 +1,140 @@
+"""Corrects a sampler so that its one- and two-way tables come close to the survey's.
+
+A *tilt* is a term added to the logits: one for each code, and one for each pair of codes in two
+fields. Tilts are found by iterative proportional fitting under a Gamma prior, so that a cell with
+few rows stays near the sampler's own value. Being parameters, they let sampling stream.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxgen.layout import UNKNOWN, Array, FieldSpec, Params
+from jaxgen.models.sweep import Groups
+from jaxgen.nets.encodings import look_up
+from jaxgen.nets.heads import field_slots
+
+MAX_PAIRED_SIZE = 256
+MAX_PAIRED_SLOTS = 2048
+FORBIDDEN = -16.0
+
+
+class Pairing(NamedTuple):
+    """The fields small enough to have pair tilts, and their rows in the square table of those."""
+
+    fields: tuple[FieldSpec, ...]
+    paired: np.ndarray  # bool [fields]
+    offsets: np.ndarray
+    slots: int  # the table has one more row and column, which stay 0
+
+    def rows(self, field: Array, length: int) -> Array:
+        sizes = jnp.array([field.size for field in self.fields]) * self.paired
+        codes = jnp.arange(length)
+        return jnp.where(codes < sizes[field], jnp.asarray(self.offsets)[field] + codes, self.slots)
+
+
+def pairing(fields: Sequence[FieldSpec]) -> Pairing:
+    sizes = np.array([field.size for field in fields])
+    by_size = np.argsort(sizes, stable=True)
+    paired = np.zeros(len(fields), bool)
+    paired[by_size] = np.cumsum(sizes[by_size]) <= MAX_PAIRED_SLOTS
+    paired &= sizes <= MAX_PAIRED_SIZE
+    ends = np.cumsum(sizes * paired)
+    return Pairing(tuple(fields), paired, ends - sizes * paired, int(ends[-1]))
+
+
+def pair_totals(layout: Pairing, codes: Array, weights: Array) -> Array:
+    """The weight of the rows that hold each pair of slots; 0 within a field."""
+    side = layout.slots + 1
+    slots = (codes + layout.offsets).T[layout.paired]
+    pairs = np.transpose(np.triu_indices(len(slots), 1))
+
+    def add(totals: Array, pair: Array) -> tuple[Array, None]:
+        return totals.at[slots[pair[0]] * side + slots[pair[1]]].add(weights), None
+
+    totals = jnp.zeros(side * side)
+    if len(pairs):
+        totals = jax.lax.scan(add, totals, pairs)[0]
+    return totals.reshape(side, side) + totals.reshape(side, side).T
+
+
+def forbidden_pairs(layout: Pairing, pairs: Array, singles: Array, threshold: float) -> Array:
+    """Tilts that rule out each absent pair which independence would expect `threshold` times."""
+    owner = np.repeat(np.arange(len(layout.fields)), [field.size for field in layout.fields])
+    totals = jnp.append(singles[layout.paired[owner]], 0.0)
+    rows = singles[: layout.fields[0].size].sum()
+    return jnp.where((pairs == 0) & (jnp.outer(totals, totals) > threshold * rows), FORBIDDEN, 0.0)
+
+
+def tilt(layout: Pairing, tilts: Params, field: Array, length: int, codes: Array) -> Array:
+    """[n, length]: what the known codes add to the logits of `field`."""
+    own = tilts["singles"][field_slots(layout.fields, field, length)[0]]
+    table = tilts["pairs"][layout.rows(field, length)].T
+    return own + look_up(table, layout.offsets, jnp.where(layout.paired, codes, UNKNOWN))
+
+
+def rake(
+    layout: Pairing,
+    tilts: Params,
+    totals: Params,
+    groups: Groups,
+    probs: Array,
+    field: Array,
+    *,
+    prior: float,
+    rounds: int,
+) -> tuple[Params, Array]:
+    """Tilt `field` towards the survey's `totals`, given its probabilities in a pool of groups."""
+    length = probs.shape[1]
+    side = max(
+        (f.size for f, kept in zip(layout.fields, layout.paired, strict=True) if kept), default=1
+    )
+    slots, real = field_slots(layout.fields, field, length)
+    own_rows = layout.rows(field, length)
+    partners = (groups.codes[0] >= 0) & layout.paired & jnp.asarray(layout.paired)[field]
+    partner_order = jnp.nonzero(partners, size=len(partners))[0]
+    # A long ordinal field keeps its smooth margin; any other follows the survey's closely.
+    smooth = jnp.array([f.kind == "ordinal" and f.size > 32 for f in layout.fields])[field]
+
+    def adjust(
+        counts: Array, current: Array, observed: Array, row: Array, strength: Array
+    ) -> tuple[Array, Array]:
+        expected = jnp.zeros(observed.shape).at[row].add(counts)
+        pooled, wanted = expected.sum(1, keepdims=True), observed.sum(1, keepdims=True)
+        expected *= wanted / jnp.maximum(pooled, 1e-20)
+        ratio = (observed + strength) / (expected + strength * jnp.exp(current))
+        ratio = jnp.where(pooled > 0, ratio, 1.0)
+        counts *= ratio[row]
+        counts *= (groups.sizes / jnp.maximum(counts.sum(1), 1e-30))[:, None]
+        return counts, current + jnp.log(ratio)
+
+    def to_partner(turn: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        counts, found = state
+        rows = layout.rows(partner_order[turn], side)
+        observed = totals["pairs"][rows[:, None], own_rows]
+        row = groups.codes[:, partner_order[turn]]
+        counts, updated = adjust(counts, found[rows], observed, row, prior)
+        return counts, found.at[rows].set(updated)
+
+    def one_round(_: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        counts, single, found = state
+        counts, found = jax.lax.fori_loop(0, partners.sum(), to_partner, (counts, found))
+        observed = (totals["singles"][slots] * real)[None]
+        everyone = jnp.zeros(len(counts), int)
+        counts, single = adjust(counts, single, observed, everyone, jnp.where(smooth, prior, 0.1))
+        return counts, single, found
+
+    start = (
+        probs * groups.sizes[:, None],
+        jnp.zeros((1, length)),
+        jnp.zeros((layout.slots + 1, length)),
+    )
+    counts, single, found = jax.lax.fori_loop(0, rounds, one_round, start)
+    found = found.at[-1].set(0.0) * (own_rows < layout.slots)
+    return {
+        "singles": tilts["singles"].at[slots].add(single[0] * real),
+        "pairs": tilts["pairs"].at[:, own_rows].add(found).at[own_rows].add(found.T),
+    }, counts

@@ -1,0 +1,97 @@
+"""How codes and values enter a network.
+
+The codes of all fields are numbered in one run of *slots*, so that one table serves them all.
+"""
+
+from collections.abc import Sequence
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxgen.layout import Array, FieldSpec, Rows
+
+SMOOTH_FROM = 8  # ordinal fields with more levels share what they learn between neighbours
+MAX_BUMPS = 16
+
+
+def slot_offsets(fields: Sequence[FieldSpec]) -> np.ndarray:
+    """Each field's first slot, then the number of slots."""
+    return np.cumsum([0, *(field.size for field in fields)], dtype=np.int32)
+
+
+def slot_weights(fields: Sequence[FieldSpec], codes: Array, weights: Array) -> Array:
+    """The total weight of the rows that hold each slot."""
+    offsets = slot_offsets(fields)
+    held = jnp.where(codes >= 0, weights[:, None], 0.0)
+    return jnp.zeros(offsets[-1]).at[offsets[:-1] + jnp.maximum(codes, 0)].add(held)
+
+
+def look_up(table: Array, offsets: Array, codes: Array) -> Array:
+    """The sum over fields of their codes' rows in `table`. An unknown code adds nothing."""
+    rows = table[offsets + jnp.maximum(codes, 0)]
+    return jnp.sum(jnp.where(codes[..., None] >= 0, rows, 0.0), axis=-2)
+
+
+class SlotTable(nn.Module):
+    """A learned vector for each slot.
+
+    Levels of an ordinal field add a part that varies smoothly from one to the next. A slot's own
+    part counts in proportion to its `trust`, so that rare slots lean on what they share.
+    """
+
+    fields: Sequence[FieldSpec]
+    width: int
+    spread: float = 0.0  # of the initial entries
+
+    @nn.compact
+    def __call__(self, trust: Array) -> Array:
+        def initial(key: Array, rows: int) -> Array:
+            if not self.spread:
+                return jnp.zeros((rows, self.width))
+            return self.spread * jax.random.uniform(key, (rows, self.width), minval=-1.0)
+
+        table = self.param("own", initial, len(trust)) * trust[:, None]
+        basis = smooth_basis(self.fields)
+        if basis.size:
+            table += basis @ self.param("smooth", initial, basis.shape[1])
+        return table
+
+
+def slot_trust(totals: Array, half_way: float) -> Array:
+    """Near 0 for a slot that few rows hold, near 1 for one held by many more than `half_way`."""
+    return jnp.sqrt(totals / (totals + half_way + 1e-9))
+
+
+def smooth_basis(fields: Sequence[FieldSpec]) -> np.ndarray:
+    """[slots, bumps]: overlapping Gaussian bumps along the levels of each long ordinal field."""
+    offsets = slot_offsets(fields)
+    blocks = [np.zeros((offsets[-1], 0), np.float32)]
+    for field, offset in zip(fields, offsets, strict=False):
+        levels = field.size - field.missing
+        if field.kind == "ordinal" and levels > SMOOTH_FROM:
+            count = min(levels // 2, MAX_BUMPS)
+            distance = np.linspace(0, count - 1, levels)[:, None] - np.arange(count)
+            block = np.zeros((offsets[-1], count), np.float32)
+            block[offset : offset + levels] = np.exp(-0.5 * distance**2)
+            blocks.append(block)
+    return np.concatenate(blocks, axis=1)
+
+
+def ramps(values: Array, knots: Array) -> Array:
+    """Piecewise-linear encoding: how far each value [..., f] has climbed between knots [f, k]."""
+    rise = jnp.diff(knots, axis=-1)
+    climbed = (values[..., None] - knots[:, :-1]) / jnp.where(rise > 0, rise, jnp.inf)
+    return jnp.clip(climbed, 0.0, 1.0)
+
+
+def one_hot(fields: Sequence[FieldSpec], rows: Rows) -> Array:
+    """The plain encoding: continuous fields' values, then a 0 or 1 for each informative code."""
+    continuous = np.flatnonzero([field.kind == "continuous" for field in fields])
+    parts = [rows.values[..., continuous]]
+    for index, field in enumerate(fields):
+        first = int(field.kind == "continuous")  # its code 0 only says that there is a value
+        if field.size > first:
+            parts.append(rows.codes[..., index, None] == np.arange(first, field.size))
+    return jnp.concatenate(parts, axis=-1, dtype=jnp.float32)

@@ -1,0 +1,106 @@
+"""A fitted model of whole rows."""
+
+import difflib
+import logging
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxgen.blocks import block_length, one_ahead, padded_rows
+from jaxgen.errors import InputError, unknown
+from jaxgen.fitted import Fitted, checked_count
+from jaxgen.layout import UNKNOWN, Rows
+from jaxgen.tables.files import Source, place
+from jaxgen.tables.given import Given, read_given
+from jaxgen.tables.limits import check_output_rows
+from jaxgen.tables.schema import encode
+from jaxgen.training.devices import seed_key
+
+_log = logging.getLogger(__name__)
+
+_SHORTEST_BLOCK = 1024
+
+
+class PopulationModel(Fitted):
+    """Generates rows like the survey's, with any of their columns given."""
+
+    kind = "population"
+    has_target = False
+
+    def chunks(
+        self, n: int = 1, *, given: Source | None = None, seed: int = 0
+    ) -> Iterator[pd.DataFrame]:
+        n, seed = checked_count("n", n), checked_count("seed", seed)
+        fixed = self._read_given(given)
+        check_output_rows(n * len(fixed.frame))
+        return self._frames(self._draw(self._start(fixed), n, seed), fixed.echo(), seed)
+
+    def _read_given(self, given: Source | None) -> Given:
+        if given is None or (isinstance(given, dict) and not given):
+            return Given(pd.DataFrame(index=[0]), [], {})
+        if self.model.complete is None:
+            raise InputError(f"Model {self.name!r} cannot sample with columns given; 'masked' can.")
+        fixed = read_given(given, self.schema.columns, self.reading, optional=True)
+        free = [
+            str(column.name) for column in self.schema.columns if column.name not in fixed.numbers
+        ]
+        for name in [name for name in fixed.frame.columns if name not in fixed.numbers]:
+            if not fixed.columns:
+                raise unknown("column", name, free)
+            if near := difflib.get_close_matches(str(name), free, n=1, cutoff=0.8):
+                _log.warning("Ignoring the given column %r. Did you mean %r?", name, near[0])
+        return fixed
+
+    def _start(self, fixed: Given) -> Rows:
+        """The given rows as targets, unknown in every other field."""
+        shape = (len(fixed.frame), len(self.schema.targets))
+        start = Rows(np.full(shape, UNKNOWN, np.int32), np.zeros(shape, np.float32))
+        for index, feature in enumerate(self.schema.targets):
+            if feature.column in fixed.numbers:
+                codes, values = encode([feature], fixed.numbers, shape[0])
+                if (codes == UNKNOWN).any():
+                    position = int(np.argmin(codes))
+                    value = fixed.frame[feature.column].iloc[position]
+                    raise InputError(
+                        f"Column {feature.column!r} is given as "
+                        f"{'missing' if pd.isna(value) else repr(value)} in "
+                        f"{place(fixed.frame.index, position)}, which it never is in the training data."
+                    )
+                start.codes[:, index], start.values[:, index] = codes[:, 0], values[:, 0]
+        return start
+
+    def _draw(self, start: Rows, n: int, seed: int) -> Iterator[tuple[np.ndarray, Any, Rows]]:
+        """For each chunk: its rows' positions in `start`, their places in the draw, and the draw."""
+        model, total = self.model, n * len(start.codes)
+        length = block_length(max(total, _SHORTEST_BLOCK), model.block)
+        nothing = Rows(np.zeros((length, 0), np.int32), np.zeros((length, 0), np.float32))
+        for number, first in enumerate(range(0, total, length)):
+            source, key = np.arange(first, min(first + length, total)) // n, seed_key(seed, number)
+            if model.complete is None:
+                drawn = model.sample(self.device_params, key, nothing, 1)
+                yield source, (slice(len(source)), 0), drawn
+                continue
+            # Equal rows go side by side to be drawn jointly, in an order that hides the pattern.
+            order = np.random.default_rng([seed, number, 1]).permutation(len(source))
+            if len(start.codes) > 1:
+                order = order[np.lexsort(start.codes[source[order]].T)]
+            targets = padded_rows(start, source[order], length)
+            drawn = model.complete(self.device_params, key, nothing, targets, len(source))
+            places = np.empty_like(order)
+            places[order] = np.arange(len(order))
+            yield source, places, drawn
+
+    def _frames(
+        self,
+        draws: Iterator[tuple[np.ndarray, Any, Rows]],
+        echoed: dict[Hashable, pd.Series],
+        seed: int,
+    ) -> Iterator[pd.DataFrame]:
+        rng, any_rows = np.random.default_rng([seed, 2]), False
+        for source, places, drawn in one_ahead(draws):
+            rows, any_rows = Rows(*(np.asarray(part)[places] for part in drawn)), True
+            yield self.schema.frame(self.schema.decode(rows, rng), echoed, source)
+        if not any_rows:
+            yield self.schema.empty_frame()

@@ -1,0 +1,52 @@
+"""Spreads independent lanes of work over the local devices."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+_LANES, _SHARED = PartitionSpec("lanes"), PartitionSpec()
+
+
+def seed_key(seed: int, *path: int) -> jax.Array:
+    """A key for a seed of any size, and an independent one for each path below it."""
+    words = np.random.SeedSequence(seed, spawn_key=path).generate_state(2)
+    return jax.random.wrap_key_data(words, impl="threefry2x32")
+
+
+def mesh_for(lanes: int) -> Mesh:
+    return Mesh(np.array(jax.local_devices()[:lanes]), ("lanes",))
+
+
+def stack(trees: Sequence[Any]) -> Any:
+    """Join trees along a new leading axis, on the host."""
+    if len(trees) == 1:
+        return jax.tree.map(lambda leaf: np.asarray(leaf)[None], trees[0])
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *jax.device_get(list(trees)))
+
+
+def place(mesh: Mesh, lanes: Any, shared: Any) -> tuple[Any, Any]:
+    """Deal the lanes out to the devices, and give each device all of `shared`."""
+    return (
+        jax.device_put(lanes, NamedSharding(mesh, _LANES)),
+        jax.device_put(shared, NamedSharding(mesh, _SHARED)),
+    )
+
+
+def over_lanes(function: Callable[[Any, Any], Any], mesh: Mesh) -> Callable[[Any, Any], Any]:
+    """Turn `function(lane, shared)` into one jitted program over stacked lanes."""
+
+    def on_one_device(lanes: Any, shared: Any) -> Any:
+        if mesh.devices.flat[0].platform == "cpu":
+            # A core gains nothing from batching, and in turn a stopped lane costs it nothing.
+            return jax.lax.map(lambda lane: function(lane, shared), lanes)
+        return jax.vmap(function, in_axes=(0, None))(lanes, shared)
+
+    # With check_vma, gradients of weights that do not derive from the key are summed over lanes.
+    return jax.jit(
+        jax.shard_map(
+            on_one_device, mesh=mesh, in_specs=(_LANES, _SHARED), out_specs=_LANES, check_vma=False
+        )
+    )
