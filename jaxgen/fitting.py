@@ -16,7 +16,7 @@ from jaxgen.problem import Problem, define_problem
 from jaxgen.resuming import FolderCheckpoints
 from jaxgen.tables.files import Source
 from jaxgen.training.devices import seed_key
-from jaxgen.training.loop import train
+from jaxgen.training.loop import Trained, train
 
 Folder = str | os.PathLike[str] | None
 
@@ -51,12 +51,15 @@ def fit_problems(
     *,
     progress: bool | None = None,
     checkpoints: Folder = None,
+    start: Sequence[Fitted] = (),
+    reuse: Sequence[str] = (),
 ) -> list[Any]:
     """A model for each problem and its seed, or None where training diverged.
 
     Those with the same model, settings and array shapes train as one computation. By default the
     progress bar shows in a terminal or a notebook. With `checkpoints`, a long run keeps its state
-    in that folder, and the same call resumes from it.
+    in that folder, and the same call resumes from it. The stages named in `reuse` are not trained
+    but taken from `start`, which has an earlier model for each problem.
     """
     runtime.prepare()
     if progress is None:
@@ -78,6 +81,7 @@ def fit_problems(
             own_data,
             progress=progress,
             checkpoints=FolderCheckpoints(checkpoints, run, own_data) if checkpoints else None,
+            reused=[_stages_of(start[index], reuse) for index in indices] if start else (),
         )
         for index, result in zip(indices, trained, strict=True):
             problem = problems[index]
@@ -94,3 +98,7 @@ def fit_problems(
                     history=result.history,
                 )
     return results
+
+
+def _stages_of(fitted: Fitted, names: Sequence[str]) -> Trained:
+    return Trained({name: fitted.params[name] for name in names}, fitted.history)

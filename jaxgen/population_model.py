@@ -37,6 +37,14 @@ class PopulationModel(Fitted):
         check_output_rows(n * len(fixed.frame))
         return self._frames(self._draw(self._start(fixed), n, seed), fixed.echo(), seed)
 
+    @property
+    def graph(self) -> list[tuple[Hashable, Hashable]]:
+        """A Bayesian network's learned edges, as (parent, child)."""
+        if "adjacency" not in self.params:
+            raise InputError(f"Model {self.name!r} has no graph; 'bn_tree' and 'bn_hill' do.")
+        names = [feature.column for feature in self.schema.targets]
+        return [(names[a], names[b]) for a, b in np.argwhere(self.params["adjacency"])]
+
     def _read_given(self, given: Source | None) -> Given:
         if given is None or (isinstance(given, dict) and not given):
             return Given(pd.DataFrame(index=[0]), [], {})

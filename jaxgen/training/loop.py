@@ -61,8 +61,12 @@ def train(
     *,
     progress: bool = False,
     checkpoints: Checkpoints | None = None,
+    reused: Sequence[Trained] = (),
 ) -> list[Trained]:
-    """Run the stages for each replication: a key and its data, all of one shape."""
+    """Run the stages for each replication: a key and its data, all of one shape.
+
+    An iterated stage whose result is in `reused`, which has an entry for each key, is not run.
+    """
     params: Sequence[Params] = [{} for _ in keys]
     history: list[dict[str, Array]] = [{} for _ in keys]
     for number, stage in enumerate(stages):
@@ -70,6 +74,11 @@ def train(
         if isinstance(stage, ClosedForm):
             results = jax.device_get(list(map(stage.run, stage_keys, params, data)))
             params, data = zip(*results, strict=True)
+            continue
+        if reused and stage.name in reused[0].params:
+            for index, earlier in enumerate(reused):
+                params[index][stage.name] = earlier.params[stage.name]
+                history[index][stage.name] = earlier.history[stage.name]
             continue
         members = stage.members or 1
         lanes = [
