@@ -1,0 +1,59 @@
+"""Build a population of whole households that meets control totals.
+
+usage: jaxgen synthesize --configs DIR --data DIR --out DIR [--model clone] [--report FILE.html]
+
+Reads a PopulationSim folder as it is. Writes its households and persons files, or weights if it
+asks only for those, with control_fit.csv and control_notes.txt. Prints the error by geography.
+"""
+
+import logging
+from collections.abc import Sequence
+
+from absl import flags
+
+from jaxgen.cli import options
+
+
+def define(values: flags.FlagValues) -> None:
+    for name, meaning in {
+        "configs": "folder of settings.yaml and the controls; repeat it to inherit settings",
+        "data": "folder of the seed, crosswalk and totals; if repeated, the first with a file wins",
+    }.items():
+        flags.DEFINE_multi_string(name, [], meaning, flag_values=values)
+    flags.DEFINE_string("out", None, "folder to write into", flag_values=values)
+    flags.DEFINE_string(
+        "model", "masked", "masked makes new households; clone copies the seed", flag_values=values
+    )
+    flags.DEFINE_string("report", None, "also write the fit as an HTML page", flag_values=values)
+    options.define_seed(values)
+    options.define_config(values)
+    options.define_reading(values)
+
+
+def run(arguments: Sequence[str], values: flags.FlagValues) -> None:
+    options.positional(arguments)
+    options.require(values, "configs", "out")
+    from jaxgen.atomic import check_output
+    from jaxgen.errors import InputError
+    from jaxgen.population.synthesis import synthesize
+    from jaxgen.tables.reading import Reading
+
+    if values.report:
+        if not values.report.lower().endswith((".html", ".htm")):
+            raise InputError(f"--report must end in .html, unlike {values.report}.")
+        check_output(values.report)
+    result = synthesize(
+        values.configs,
+        values.data,
+        out=values.out,
+        model=values.model,
+        seed=values.seed,
+        config=options.config_overrides(values),
+        reading=Reading(**options.reading(values)),
+    )
+    if values.report:
+        from jaxgen.reports.pages import synthesis_report
+
+        synthesis_report(result.fit, values.report, notes=result.notes)
+    logging.getLogger(__name__).info("Wrote the files into %s.", values.out)
+    print(result.summary().reset_index().to_string(index=False))

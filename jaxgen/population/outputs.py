@@ -1,0 +1,173 @@
+"""What the settings ask to be written, and the result of a synthesis."""
+
+import contextlib
+import dataclasses
+import functools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from jaxgen.atomic import replacing
+from jaxgen.errors import InputError
+from jaxgen.population.allocation import Allocation
+from jaxgen.population.folder import Folder
+from jaxgen.population.notes import Notes
+from jaxgen.population.pool import Pool
+from jaxgen.population.problem import Problem
+from jaxgen.tables.writing import check_table_output, write_table
+
+HOUSEHOLDS_AT_ONCE = 200_000
+FIT_FILE, NOTES_FILE = "control_fit.csv", "control_notes.txt"
+SPECIFICATION = "output_synthetic_population"
+
+
+class Request(NamedTuple):
+    """The outputs. `files` has the key "weights" or "households" where those are asked for."""
+
+    files: dict[str, str]
+    columns: dict[str, list[str]]  # for households and persons, the seed's columns to carry
+    household_id: str
+    geographies: list[str]
+
+
+def read_request(folder: Folder, problem: Problem, notes: Notes) -> Request:
+    steps = folder.steps()
+    weights = folder.setting("NO_INTEGERIZATION_EVER", bool, False)
+    whole = steps is None or not {"expand_households", "write_synthetic_population"}.isdisjoint(
+        steps
+    )
+    # Settings that turn integers off and yet specify a population get both.
+    whole &= not weights or bool(steps and folder.settings.get(SPECIFICATION))
+    names, level = problem.geography.names, problem.names.seed_geography
+    geographies = names[names.index(level) if level else 0 :]
+    key = folder.setting(f"{SPECIFICATION}.household_id", str, "household_id")
+    files, columns = {}, {}
+    if weights or not whole:
+        files["weights"] = (
+            f"{folder.setting('output_tables.prefix', str, 'final_')}{level}_weights.csv"
+        )
+    for table in ("households", "persons") if whole else ():
+        seed = getattr(problem.seed, table)
+        if len(seed):
+            files[table] = folder.setting(
+                f"{SPECIFICATION}.{table}.filename", str, f"synthetic_{table}.csv"
+            )
+        every = [name for name in seed if name not in problem.names]
+        asked = folder.setting(f"{SPECIFICATION}.{table}.columns", list, every)
+        asked = [name for name in dict.fromkeys(asked) if name not in (key, *geographies)]
+        notes.add(f"Output columns that the seed {table} lack", (c for c in asked if c not in seed))
+        columns[table] = [name for name in asked if name in seed]
+    names = [*files.values(), FIT_FILE, NOTES_FILE]
+    for name in names:
+        if Path(name).name != name or name == "-" or names.count(name) > 1:
+            raise InputError(f"The output filename {name!r} must be a plain name, used once.")
+    return Request(files, columns, key, geographies)
+
+
+def check_folder(out: str | os.PathLike[str], request: Request, inputs: Sequence[Any]) -> None:
+    for name in (*request.files.values(), FIT_FILE, NOTES_FILE):
+        check_table_output(Path(out, name), inputs=inputs)
+
+
+@dataclasses.dataclass(frozen=True)
+class Placed:
+    """A synthetic population, held as the pool and a row of it for each household."""
+
+    pool: Pool
+    allocation: Allocation
+    zones: pd.DataFrame
+    request: Request
+    fresh_ids: dict[str, list[str]]  # by table, id columns that are numbered anew
+
+    def chunks(self, table: str) -> Iterator[pd.DataFrame]:
+        """The households or the persons, a bounded number of households at a time."""
+        chosen, counts = self.allocation
+        key, fresh = self.request.household_id, self.fresh_ids.get(table, [])
+        columns = self.request.columns[table]
+        source = getattr(self.pool, table)[[name for name in columns if name not in fresh]]
+        written = 0
+        for start in range(0, max(len(chosen), 1), HOUSEHOLDS_AT_ONCE):
+            rows = chosen[start : start + HOUSEHOLDS_AT_ONCE]
+            number = start + np.arange(len(rows))
+            if table == "persons":
+                number, rows = np.repeat(number, self.pool.sizes[rows]), self.pool.members(rows)
+            zone = np.searchsorted(np.cumsum(counts), number, side="right")
+            places = self.zones[self.request.geographies].iloc[zone].reset_index(drop=True)
+            places.insert(places.shape[1] if table == "persons" else 0, key, number + 1)
+            values = source.iloc[rows].reset_index(drop=True)
+            for name in fresh:
+                values[name] = written + 1 + np.arange(len(rows))
+            written += len(rows)
+            yield pd.concat([places, values[columns]], axis=1)
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Synthesis:
+    """The result of `synthesize`. The population becomes DataFrames only when they are asked for.
+
+    Attributes:
+      fit: a row for each control and area: geography, zone, control, target, result.
+      weights: the seed's balanced weights, if the settings ask for them.
+    """
+
+    fit: pd.DataFrame
+    weights: pd.DataFrame | None
+    _placed: Placed | None
+    _request: Request
+    _notes: Notes
+    _inputs: Sequence[Any]
+
+    @property
+    def notes(self) -> list[str]:
+        """What the checks found, and the controls that were missed."""
+        return list(self._notes.brief)
+
+    @functools.cached_property
+    def households(self) -> pd.DataFrame | None:
+        return self._whole("households")
+
+    @functools.cached_property
+    def persons(self) -> pd.DataFrame | None:
+        return self._whole("persons")
+
+    def _whole(self, table: str) -> pd.DataFrame | None:
+        if self._placed is None or table not in self._request.files:
+            return None
+        return pd.concat(self._placed.chunks(table), ignore_index=True)
+
+    def summary(self) -> pd.DataFrame:
+        """For each geography: its totals, how many were missed, and the total absolute error."""
+        error = (self.fit["result"] - self.fit["target"]).abs()
+        parts = {"totals": error.notna(), "missed": error > 0.999, "absolute_error": error}
+        return pd.DataFrame(parts).groupby(self.fit["geography"], sort=False).sum().round(2)
+
+    def write(self, out: str | os.PathLike[str]) -> list[Path]:
+        """Write every output into the folder `out`. None replaces a file until all are complete."""
+        check_folder(out, self._request, self._inputs)
+        writers = {FIT_FILE: functools.partial(write_table, self.fit)}
+        for table, name in self._request.files.items():
+            rows = (
+                self._placed.chunks(table) if self._placed and table != "weights" else self.weights
+            )
+            writers[name] = functools.partial(write_table, rows)
+        text = "".join(f"{note}\n" for note in self._notes.full)
+        return write_together(
+            out, writers | {NOTES_FILE: lambda path: path.write_text(text, "utf-8")}
+        )
+
+    def __repr__(self) -> str:
+        return f"Synthesis\n{self.summary()}"
+
+
+def write_together(
+    out: str | os.PathLike[str], writers: dict[str, Callable[[Path], Any]]
+) -> list[Path]:
+    """Files that belong together: they are moved into place once all have been written."""
+    with contextlib.ExitStack() as pending:
+        for name, write in writers.items():
+            write(pending.enter_context(replacing(Path(out, name))))
+    return [Path(out, name) for name in writers]
