@@ -17,7 +17,7 @@ from pandas import factorize
 from jaxgen.metrics import contingency, covering
 from jaxgen.metrics.covering import Subset
 
-CHUNK_ROWS = 1 << 13  # a chunk's cell indices stay in the fastest cache
+CHUNK_ROWS = 1 << 15  # a chunk's cell indices stay in the cache
 ROWS_WORTH_SHARING = 1 << 19
 SMALL_TABLE = 1 << 14  # cells; always counted densely
 MAX_BLOCK_CELLS = 1 << 18
@@ -142,7 +142,7 @@ def _place(sample: Sample, largest_size: int) -> _Placed:
     used = -(-rows // (CHUNK_ROWS * len(devices)))
 
     def chunked(columns: np.ndarray, dtype: type) -> jax.Array:
-        chunks = np.zeros((len(devices), _bucket(used, 16), len(columns), CHUNK_ROWS), dtype)
+        chunks = np.zeros((len(devices), _bucket(used, 4), len(columns), CHUNK_ROWS), dtype)
         for number, first in enumerate(range(0, rows, CHUNK_ROWS)):
             chunk = columns[:, first : first + CHUNK_ROWS]
             chunks[number // used, number % used, :, : chunk.shape[1]] = chunk

@@ -13,8 +13,8 @@ import numpy as np
 
 from jaxgen.metrics.counting import Sample, cell_ids
 
-QUERY_BLOCK = 32
-RECORD_BLOCK = 2048
+QUERY_BLOCK = 128
+RECORD_BLOCK = 4096
 CLOSE_ENOUGH = 40  # a guess of an ordered value is right within this fraction of the range
 FAR = np.iinfo(np.int32).max
 
@@ -71,48 +71,54 @@ def nearest(
     """Search all the records for each query, leaving out its `hidden` column if one is given."""
     count, width = queries.shape
     hidden = np.full(count, -1) if hidden is None else hidden
-    asked = _blocks(np.column_stack([queries, hidden]), QUERY_BLOCK)
-    searched = jnp.asarray(_blocks(np.column_stack(records), RECORD_BLOCK).transpose(0, 2, 1))
-    used = -(-len(records.counts) // RECORD_BLOCK)
-    caps = jnp.asarray(np.where(space.ordered, space.unit, 1), jnp.int32)
-    found = [
-        _search(block, searched, used, caps, space.unit)
-        for block in asked[: -(-count // QUERY_BLOCK)]
+    caps = np.where(space.ordered, space.unit, 1).astype(np.int32)
+    scales = np.where(np.arange(width) == hidden[:, None], 0, space.unit // caps)
+    secrets, tolerances = queries[np.arange(count), hidden], caps[hidden] // CLOSE_ENOUGH
+    asked = [
+        (rows, _block(queries[rows], QUERY_BLOCK), _block(scales[rows], QUERY_BLOCK))
+        for rows in np.split(np.arange(count), range(QUERY_BLOCK, count, QUERY_BLOCK))
     ]
-    return Nearest(*np.concatenate(found, axis=1)[:, :count])
+    found = Nearest(np.full(count, FAR, np.int32), *np.zeros((2, count), np.int64))
+    for start in range(0, len(records.counts), RECORD_BLOCK):
+        positions, counts = (part[start : start + RECORD_BLOCK] for part in records)
+        searched = _block(positions, RECORD_BLOCK)
+        for rows, block, block_scales in asked:
+            distances = np.asarray(_distances(block, searched, caps, block_scales))
+            query, record = _keep_nearest(found, rows, distances[: len(rows), : len(counts)])
+            right = np.abs(positions[record, hidden[query]] - secrets[query]) <= tolerances[query]
+            np.add.at(found.ties, query, counts[record])
+            np.add.at(found.agreeing, query, counts[record] * right)
+    return found
 
 
-def _blocks(rows: np.ndarray, size: int) -> np.ndarray:
-    """Zero-padded blocks of rows, a power of two of them, so that few shapes are compiled."""
-    count = max(16, 1 << ((len(rows) - 1) // size).bit_length())
-    padded = np.zeros((count * size, rows.shape[1]), np.int32)
-    padded[: len(rows)] = rows
-    return padded.reshape(count, size, -1)
+def _keep_nearest(
+    found: Nearest, rows: np.ndarray, distances: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Lower the least distances so far, and give the queries and records that lie at them."""
+    least = distances.min(axis=1)
+    nearer = least < found.distance[rows]
+    found.distance[rows[nearer]] = least[nearer]
+    found.ties[rows[nearer]] = found.agreeing[rows[nearer]] = 0
+    level = least == found.distance[rows]
+    hits = np.flatnonzero(distances[level] == least[level, None])
+    return rows[level][hits // distances.shape[1]], hits % distances.shape[1]
+
+
+def _block(rows: np.ndarray, size: int) -> jax.Array:
+    """Column-major and padded to one size, so that one program serves a table of any length."""
+    padded = np.zeros((rows.shape[1], size), np.int32)
+    padded[:, : len(rows)] = rows.T
+    return jnp.asarray(padded)
 
 
 @jax.jit
-def _search(
-    asked: jax.Array, searched: jax.Array, used: int, caps: jax.Array, unit: int
+def _distances(
+    queries: jax.Array, records: jax.Array, caps: jax.Array, scales: jax.Array
 ) -> jax.Array:
-    """`asked[q, d + 1]` ends with the hidden column, `searched[blocks, d + 1, r]` with counts."""
-    queries, hidden = asked[:, :-1], asked[:, -1]
-    scales = jnp.where(jnp.arange(len(caps)) == hidden[:, None], 0, unit // caps)
-    secrets = jnp.take_along_axis(queries, hidden[:, None], axis=1)
-    tolerances = caps[hidden, None] // CLOSE_ENOUGH
-
-    def visit(number: jax.Array, best: jax.Array) -> jax.Array:
-        block = searched[number]
-        counts = block[-1]
-        distances = sum(
-            jnp.minimum(jnp.abs(queries[:, j, None] - block[j]), caps[j]) * scales[:, j, None]
-            for j in range(len(caps))
+    """All distances, `[queries, records]`. Fusing the minimum in is ten times slower on a CPU."""
+    total = jnp.zeros((queries.shape[1], records.shape[1]), jnp.int32)
+    for j in range(len(caps)):
+        total += (
+            jnp.minimum(jnp.abs(queries[j, :, None] - records[j]), caps[j]) * scales[j, :, None]
         )
-        distances = jnp.where(counts > 0, distances, FAR)
-        least = jnp.minimum(best[0], distances.min(axis=1))
-        tied = jnp.where(distances == least[:, None], counts, 0)
-        agreeing = jnp.where(jnp.abs(block[hidden] - secrets) <= tolerances, tied, 0)
-        kept = jnp.where(least == best[0], best[1:], 0)
-        return jnp.stack([least, kept[0] + tied.sum(axis=1), kept[1] + agreeing.sum(axis=1)])
-
-    start = jnp.zeros((3, len(asked)), jnp.int32).at[0].set(FAR)
-    return jax.lax.fori_loop(0, used, visit, start)
+    return total

@@ -14,7 +14,7 @@ from jaxgen.metrics.neighbours import Records, Space, distinct_records, nearest
 FALSE_POSITIVE_RATE = 0.01
 MOST_QUERIES = 4096
 FEWEST_QUERIES = 512
-COMPARISONS = 1 << 32  # of one value with another, in one search
+COMPARISONS = 1 << 31  # of one value with another, in one search
 REFERENCE_RECORDS = 20_000
 RESAMPLES = 1000
 
