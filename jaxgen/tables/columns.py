@@ -126,7 +126,7 @@ class Column:
         storage = dict(data["storage"])
         if storage["categories"] is not None:
             storage["categories"] = tuple(map(value_from_json, storage["categories"]))
-        restored = {
+        restored: dict[str, Any] = {
             "labels": tuple(map(value_from_json, data["labels"])),
             "missing": tuple(data["missing"]),
             "numerals": Numerals(**data["numerals"]),

@@ -8,13 +8,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxgen.tables.distinct import as_mask, joined, matches
+from jaxgen.tables.distinct import as_mask, joined, matches, sample
 
 DAY = 86_400
 _MONTHS = pa.array(
     "January February March April May June July August September October November December".split()  # noqa: SIM905
 )
-_NAME = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}"
+_NAME = "(?i:sept|" + "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS.to_pylist()) + ")"
 _DAY = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)|\d{4}-\d\d"
     rf"|\d\d?[-/. ]*{_NAME}[-/., ]*(?:\d{{4}}|\d\d)|{_NAME}[-/. ]+(?:\d\d?[-/, ]+)?\d{{4}}"
@@ -108,6 +108,7 @@ def find_pattern(text: pa.Array, order: str | None) -> str:
     longest = text[int(np.argmax(pc.utf8_length(text)))].as_py()
     parts = re.fullmatch(_STAMP, longest).groupdict("")  # type: ignore[union-attr]
     pattern = _day_pattern(parts["day"], order)
+    text = sample(text)
     dated = text.filter(matches(text, r"\d+[-/. ].*|[A-Za-z]+[-/. ]+\d.*"))
     if pattern and matches(dated, r"(?:[^:]*[-/., ])?\d[-/., ].*|[^:]*[-/.]\d(?:[ T].*)?").any():
         pattern = pattern.replace("%d", "%-d").replace("%m", "%-m")

@@ -118,7 +118,8 @@ def _even_rows(
     for line, row in rows:
         if len(row) != width and not any(map(str.strip, row)):
             continue
-        if len(row) == 1 < needed and last and (note or line > last + 1 or row[0].startswith("#")):
+        worded = len(row) == 1 < needed and any(map(str.isalpha, row[0]))
+        if worded and last and (note or line > last + 1 or row[0].startswith("#")):
             note = note or (line, row)
             continue
         if note or len(row) < needed or any(map(str.strip, row[width:])):

@@ -72,6 +72,11 @@ def matches(text: pa.Array, pattern: str) -> np.ndarray:
     return as_mask(pc.match_substring_regex(text, f"^(?:{pattern})$"))
 
 
+def sample(text: pa.Array, size: int = 10_000) -> pa.Array:
+    """Evenly spaced values, for questions of spelling that need not look at millions."""
+    return text if len(text) <= size else text.take(np.linspace(0, len(text) - 1, size, dtype=int))
+
+
 def among(text: pa.Array, words: tuple[str, ...]) -> np.ndarray:
     return as_mask(pc.is_in(text, pa.array(words, text.type)))
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jaxgen.tables import limits, numerals
-from jaxgen.tables.distinct import as_mask
+from jaxgen.tables.distinct import as_mask, matches
 from jaxgen.tables.names import folded
 from jaxgen.tables.numerals import Numerals
 
@@ -89,12 +89,14 @@ def _without_gaps(grid: Grid) -> Grid:
     """Without empty rows, and without notes that stand below the table after an empty row."""
     if len(grid.columns) == 1:  # here an empty cell is a missing value
         return grid
-    filled = sum(cells.filled.astype(np.int32) for cells in grid.columns)
-    kept = np.asarray(filled > 0)
+    filled = sum((cells.filled for cells in grid.columns), np.zeros(len(grid.lines), np.int32))
+    kept = filled > 0
     full = np.flatnonzero(filled > 1)
     if len(full) and np.median(filled[full]) > 2:
         below = np.flatnonzero(kept[full[-1] + 1 :]) + full[-1] + 1
-        if len(below) and grid.lines[below[0]] > grid.lines[full[-1]] + 1:
+        apart = len(below) and grid.lines[below[0]] > grid.lines[full[-1]] + 1
+        notes = (cells.text.take(cells.codes[below]) for cells in grid.columns)
+        if apart and all(matches(text, r"(?s)|.*\pL.*").all() for text in notes):
             logger.warning(
                 "%s: left out the notes from line %d on.", grid.source, grid.lines[below[0]]
             )

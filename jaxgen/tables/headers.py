@@ -81,22 +81,21 @@ def _header_position(rows: list[list[str]], width: int) -> int:
     wide = [at for at, count in enumerate(named) if 2 * count > len(used)]
     while len(wide) > 1 and rows[wide[0]][0].startswith("# ") and not _has_number(rows[wide[1]]):
         wide.pop(0)
-    if not wide:
-        return 0
-    first_data = next(
-        (at for at in wide[1:] if _has_number(rows[at]) and named[at] >= named[wide[0]]), 0
-    )
+    if not wide or not _numeric_columns(rows[wide[0] + 1 :], width):
+        return wide[0] if wide else 0
+    data = (at for at in wide[1:] if _has_number(rows[at]) and named[at] >= named[wide[0]])
+    first_data = next(data, 0)
     return max((at for at in wide if at < first_data), key=named.__getitem__, default=wide[0])
+
+
+def _numeric_columns(rows: list[list[str]], width: int) -> list[int]:
+    counts = (sum(_has_number(row[i : i + 1]) for row in rows) for i in range(width))
+    return [i for i, count in enumerate(counts) if 2 * count > len(rows)]
 
 
 def _is_data(row: list[str], below: list[list[str]]) -> bool:
     """Whether every column of numbers starts with a number, and these are not labels like years."""
-    numeric = [
-        cell
-        for i, cell in enumerate(row)
-        if cell
-        and 2 * sum(i < len(other) and _has_number([other[i]]) for other in below) > len(below)
-    ]
+    numeric = [row[i] for i in _numeric_columns(below, len(row)) if row[i]]
     if not numeric or not all(map(_NUMBER.fullmatch, numeric)):
         return False
     if not all(map(str.isdecimal, numeric)):

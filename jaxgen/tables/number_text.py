@@ -3,13 +3,15 @@
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from jaxgen.errors import InputError
 from jaxgen.tables import numerals
 from jaxgen.tables.columns import Column
-from jaxgen.tables.distinct import Distinct, as_mask, matches
+from jaxgen.tables.distinct import Distinct, as_mask, matches, sample
 from jaxgen.tables.lattice import are_whole
+from jaxgen.tables.limits import MAX_CATEGORIES
 from jaxgen.tables.markers import note_marker, recurring_marker, recurs
 from jaxgen.tables.numerals import Numerals, not_available
 from jaxgen.tables.reading import Reading
@@ -30,6 +32,8 @@ def numbers_in_text(
         return None
     decimal = reading.decimal or distinct.series.attrs.get("decimal")
     spelling = Numerals(".", *numerals.common_affixes(text.filter(with_digits)))
+    if not forced and len(text) > MAX_CATEGORIES and _are_mostly_words(sample(text), spelling):
+        return None
     decimal = decimal or numerals.decimal_evidence(spelling.bare(text))
     spelling = replace(spelling, decimal=decimal or ".")
     plain = spelling.plain(text)
@@ -63,6 +67,11 @@ def ambiguous_number(start: str) -> InputError:
         f"{start}, whose mark may be a decimal or a thousands mark. "
         "Set --decimal='.' or --decimal=',' to say which is the decimal one."
     )
+
+
+def _are_mostly_words(text: pa.Array, spelling: Numerals) -> bool:
+    """A quick way out for millions of ids or names."""
+    return bool(matches(spelling.bare(text), r"[-+\d.,' eE]+").mean() < 0.25)
 
 
 def _are_padded_codes(distinct: Distinct) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxgen.tables.distinct import among, as_mask, joined, matches
+from jaxgen.tables.distinct import among, as_mask, joined, matches, sample
 
 # Missing among numbers, dates and booleans; among words they are words.
 NOT_AVAILABLE = ("", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "nat", "null", "none", ".", "\\n")
@@ -30,7 +30,7 @@ class Numerals:
 
     def plain(self, text: pa.Array) -> pa.Array:
         """Each cell as a programmer would write it, or null where it is not a number."""
-        if self.decimal == "." and matches(text, _PLAIN).all():
+        if self.decimal == "." and matches(text.drop_null(), _PLAIN).all():
             return text
         text = self._ungrouped(self.bare(text))
         if self.decimal == ",":
@@ -39,7 +39,8 @@ class Numerals:
 
     def bare(self, text: pa.Array) -> pa.Array:
         """The cells without currency and unit, in ASCII, with any minus sign in front."""
-        text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "\u2212", "-")
+        if not as_mask(pc.string_is_ascii(text.drop_null())).all():
+            text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "\u2212", "-")
         for affix in filter(None, (self.prefix, self.suffix)):
             text = pc.replace_substring(text, affix, "", max_replacements=1)
         return pc.replace_substring_regex(text, r"^\(([\d.,' ]+)\)$|^([\d.,' ]+)-$", r"-\1\2")
@@ -103,7 +104,7 @@ def marker_numbers(markers: tuple[str, ...]) -> np.ndarray:
 
 def decimal_evidence(text: pa.Array) -> str | None:
     """The decimal mark that these cells prove, if any: "1,5" proves one, "1,500" does not."""
-    marked = text.filter(pc.match_substring_regex(text, r"\d[.,]\d"))
+    marked = sample(text.filter(pc.match_substring_regex(text, r"\d[.,]\d")))
     if not len(marked):
         return None
     point, comma = (as_mask(Numerals(mark).plain(marked).is_valid()) for mark in ".,")
@@ -117,6 +118,7 @@ def decimal_evidence(text: pa.Array) -> str | None:
 
 def common_affixes(text: pa.Array) -> tuple[str, str]:
     """The currency before and the unit after the numbers, where most cells have the same."""
+    text = sample(text)
     parts = pc.extract_regex(pc.utf8_normalize(text, "NFKC"), _AFFIXED).drop_null()
     for entry in pc.value_counts(joined(parts.field("prefix"), "|", parts.field("suffix"))):
         if 2 * entry["counts"].as_py() > len(text):

@@ -346,3 +346,8 @@ def test_walmart_as_people_saved_it(shared_data):
         assert_frame_equal(as_numbers(saved(name).drop(columns=column)), clean.drop(columns=column))
     kinds = [column.kind for column in infer_columns(saved("dirty_extra_rows"))]
     assert kinds == ["whole", "date", "real", "category", *["real"] * 4, "category"]
+
+
+def test_data_rows_are_not_taken_for_names_or_notes(read):
+    assert list(read("name,note,\nAnn,x,\nBo,y,z\nCy,3,w\n")) == ["name", "note", "column_3"]
+    assert read("a,b,c\n1,2,3\n4,5,6\n\n7,,\n").a.tolist() == [1, 4, 7]

@@ -40,6 +40,7 @@ def infer(values, name="x", order=None, **options):
         ("x", ["2010-11", "2011-12", "2012-13"] * 20, "category"),
         ("x", ["1.2.10", "1.0.11", "2.0.10"] * 20, "category"),
         ("x", ["02116", "10001", "94110"] * 20, "category"),
+        ("x", ["Market 2024", "Decade 2023"], "category"),
         ("x", [*AMOUNTS, "07"], "whole"),
         ("x", [*AMOUNTS, "NA", " "], "whole"),
         ("x", AMOUNTS + ["?"] * 1800, "whole"),
