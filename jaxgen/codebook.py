@@ -19,12 +19,15 @@ from jaxgen.tables.dates import DAY
 from jaxgen.tables.distinct import Distinct
 from jaxgen.tables.encoding import encode
 from jaxgen.tables.inference import infer_columns
+from jaxgen.tables.names import folded
 from jaxgen.tables.reading import Reading
 from jaxgen.tables.spellings import dates_in_text, numbers_in_text
 from jaxgen.tables.storage import numpy_dtype, plain_values
 
 EQUAL_MASS_BINS = 20
 MISSING = "(missing)"
+_TRUTH = {"false": 0.0, "true": 1.0}
+_UNMEASURED = ("boolean", "interval", "period", "bytes")
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,12 +80,13 @@ class Codebook:
     def numbers(self, distinct: Distinct) -> tuple[np.ndarray, np.ndarray]:
         """Each distinct value of a measured column as a number, and whether it is unreadable."""
         assert self.measure is not None
-        column, values = self.measure, _as_written(distinct.values)
-        if self._dated and not column.date_order and _is_text(values):
-            # The test table's dates do not show in what order this one's are written.
-            own = dates_in_text(column, distinct, self.reading)
+        column, values = self.measure, pd.Series(_as_written(distinct.values), name=self.name)
+        values.attrs = distinct.series.attrs
+        numbers, unreadable = encode(column, values)
+        if self._dated and unreadable.any() and _is_text(distinct.values):
+            own = dates_in_text(column, distinct, self.reading)  # perhaps in another order
             column = replace(column, date_order=own.date_order) if own else column
-        numbers, unreadable = encode(column, pd.Series(values, name=self.name))
+            numbers, unreadable = encode(column, values)
         if self.binning and unreadable.any():
             column.to_numbers(distinct.series)  # refuses, naming the place
         return numbers, unreadable
@@ -98,8 +102,10 @@ class Codebook:
             numbers = np.where(np.isnan(numbers), np.nan, np.searchsorted(self.edges, numbers))
         positions, found = pd.factorize(numbers, use_na_sentinel=False)
         keys = [None if math.isnan(number) else number for number in found.tolist()]
+        if not unreadable.any():
+            return positions, keys
         positions[unreadable] = len(keys) + np.arange(unreadable.sum())
-        keys += [str(value) for value in distinct.values[unreadable]]
+        keys += [_TRUTH.get(folded(word), str(word)) for word in distinct.values[unreadable]]
         used, positions = np.unique(positions, return_inverse=True)
         return positions, [keys[position] for position in used]
 
@@ -194,15 +200,18 @@ def _measure(test: Distinct, reading: Reading, forced: bool) -> Column | None:
         if dated := dates_in_text(blank, test, reading):
             return dated
         found = numbers_in_text(blank, test, reading, forced)
-        return found[0] if found else None
-    if not forced and (
-        not len(values)
-        or pd.api.types.infer_dtype(values) in ("boolean", "interval", "period", "bytes")
-    ):
+        if found is None:
+            return None
+        return replace(found[0], offset=_infer(pd.Index(found[1], name=name), reading).offset)
+    if not forced and (not len(values) or pd.api.types.infer_dtype(values) in _UNMEASURED):
         return None
-    if numpy_dtype(values.dtype).kind == "f":
-        return Column(name, "real", missing=reading.missing)
-    return infer_columns(values.to_frame(False, name), reading, numeric=[name])[0]
+    return _infer(values.rename(name), reading)
+
+
+def _infer(values: pd.Index, reading: Reading) -> Column:
+    if numpy_dtype(values.dtype).kind == "f":  # nothing to learn, and there may be millions
+        return Column(values.name, "real", missing=reading.missing)
+    return infer_columns(values.to_frame(index=False), reading, numeric=[values.name])[0]
 
 
 def _is_text(values: pd.Index) -> bool:

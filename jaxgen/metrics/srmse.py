@@ -51,7 +51,7 @@ def srmse(
     generated: Sample, test: Sample, sizes: Sequence[int], orders: Sequence[int] = (1, 2, 3)
 ) -> dict[int, Errors]:
     """The errors of each order from 1 to 3, from exact counts. Test weights must be positive."""
-    chosen = {order: choose_subsets(len(sizes), order) for order in {1, *orders}}
+    chosen = {order: choose_subsets(len(sizes), order, MAX_SUBSETS) for order in {1, *orders}}
     squared, distinct = {}, [0] * len(sizes)
     for subset, counts in joint_counts(
         [generated, test], sizes, [*itertools.chain(*chosen.values())]
