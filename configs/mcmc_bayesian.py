@@ -1,0 +1,12 @@
+"""`mcmc_bayesian`: Gibbs sampling on smoothed counts."""
+
+from jaxgen.configs import mcmc
+from ml_collections import ConfigDict
+
+QUICK, AUTHORS = mcmc.QUICK, mcmc.AUTHORS
+
+
+def get_config() -> ConfigDict:
+    config = mcmc.get_config()
+    config.pseudocount = 0.1
+    return config
