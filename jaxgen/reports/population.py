@@ -1,0 +1,280 @@
+"""What the scores of a generated table mean: each beside its yardstick, and a verdict."""
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxgen import disclosure
+from jaxgen.evaluation import Evaluation, Reference
+from jaxgen.metrics.counting import Sample
+from jaxgen.metrics.srmse import srmse
+from jaxgen.reports.verdict import Finding, Grade, Verdict, judge, number, percent
+
+MOST_ROWS = 100_000  # that a yardstick is computed from
+FEWEST_ROWS = 100  # generated and held out, for the scores to tell anything
+SCORES = {
+    "srmse1": "error of each column's shares",
+    "srmse2": "error of two-way tables",
+    "srmse3": "error of three-way tables",
+    "srmse3_pooled": "the same, with all tables' cells pooled",
+    "ssciot": "rows with a pair of values that no real row has",
+    "ssott": "new rows that are not among the held-out ones",
+    "structural_zeros": "rows found in no real table",
+    "copies": "rows equal to a training row",
+}
+_TABLES = {1: "each column's shares", 2: "two-way tables", 3: "three-way tables"}
+
+
+@dataclass(frozen=True, eq=False)
+class PopulationReview:
+    evaluation: Evaluation
+    subject: str  # what was scored, in words
+    fitted_rows: int | None = None
+    privacy: dict[str, float] | None = None
+    history: dict[str, Any] | None = None
+
+    @property
+    def scores(self) -> dict[str, Any]:
+        return self.evaluation.scores | (self.privacy or {})
+
+    @property
+    def scope(self) -> str:
+        own = self.evaluation
+        sizes = f"{len(own.rows):,} generated rows against {len(own.test.codes):,} held-out rows"
+        return sizes + ("" if own.test.weights is None else ", weighted")
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """Each score as text, beside what real rows get."""
+        own, real = self.scores, self.evaluation.reference.held_out_scores
+        rows = []
+        for name, meaning in SCORES.items():
+            shown = number if name.startswith("srmse") else percent
+            rows.append((name, shown(own[name]), shown(real.get(name, math.nan)), meaning))
+        return pd.DataFrame(rows, columns=["score", "generated", "real rows", "meaning"])
+
+    @property
+    def privacy_table(self) -> pd.DataFrame:
+        """Each attack's result as text, beside what it gets when nothing leaks."""
+        found = self.privacy or {}
+        rows = []
+        for name, shown, chance, meaning in (
+            ("membership_auc", number, 0.5, "telling training records from others"),
+            ("membership_tpr", percent, 0.01, "training records found, at 1% false alarms"),
+            ("attribute_excess", percent, 0.0, "extra right guesses of a hidden value"),
+            ("closer_to_train", percent, 0.5, "generated records nearer training than held-out"),
+        ):
+            ends = [shown(found[key]) for key in (f"{name}_low", f"{name}_high") if key in found]
+            rows.append((name, shown(found[name]), " to ".join(ends), shown(chance), meaning))
+        return pd.DataFrame(
+            rows, columns=["attack", "result", "95% interval", "no leak", "meaning"]
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        scores = self.scores
+        notes = ["Real rows: a random half of the held-out rows, scored against the other half."]
+        if binned := [f"{name} ({how})" for name, how in scores["binned"].items()]:
+            notes.append(f"Binned for scoring: {', '.join(binned)}.")
+        return notes + [f"{name} uses {how}." for name, how in scores.get("sampled", {}).items()]
+
+    @functools.cached_property
+    def verdict(self) -> Verdict:
+        findings = [self._size(), self._copying(), self._variety(), self._accuracy()]
+        return judge(
+            [*findings, self._possibility(), self._leaks()],
+            "The generated rows match the held-out ones, and are not copies of the training rows.",
+        )
+
+    @property
+    def _too_small(self) -> bool:
+        return min(len(self.evaluation.rows), _size(self.evaluation.test)) < FEWEST_ROWS
+
+    def _size(self) -> Finding | None:
+        if not self._too_small:
+            return None
+        evidence = f"{self.scope}: chance decides most of each score."
+        return Finding(Grade.CAUTION, "There are too few rows to judge.", evidence)
+
+    def _accuracy(self) -> Finding | None:
+        own, order = self.evaluation, highest_order(self.evaluation.reference)
+        error, noise = own.scores[f"srmse{order}"], self._noise(order)
+        if math.isnan(noise):
+            return None
+        unrelated = unrelated_error(own.reference) if order > 1 else 0.0
+        worst = ", ".join(map(str, own.srmse(order)["columns"].iloc[0]))
+        evidence = (
+            f"The error of {_TABLES[order]} is {number(error)}; sampling noise alone would give "
+            f"about {number(noise)} at these table sizes"
+            + (f", and unrelated columns {number(unrelated)}." if order > 1 else ".")
+        )
+        # The noise is itself one random draw, and the rougher the fewer cells it averages over.
+        slack = 1.25 + 4 / math.sqrt(_cells(own, order))
+        if error <= slack * noise:
+            claim = "The shares are as close to the real ones as a real sample's would be."
+            return Finding(Grade.GOOD, claim, evidence)
+        evidence += f" It is largest for {worst}."
+        # A sample of unknown size may explain any error well short of having learned nothing.
+        bar = 0.2 if self._training_size else 0.5
+        if error <= max(1.6 * slack * noise, bar * unrelated):
+            return Finding(
+                Grade.CAUTION, "The shares differ somewhat from the real ones.", evidence
+            )
+        return Finding(Grade.POOR, "The shares are far from the real ones.", evidence)
+
+    @property
+    def _training_size(self) -> float | None:
+        train = self.evaluation.train
+        return self.fitted_rows if train is None else _size(train)
+
+    def _noise(self, order: int) -> float:
+        """The error of redrawing the training rows. Its square adds 1/size for each table."""
+        own = self.evaluation
+        halves, tested = (
+            own.reference.held_out_scores.get(f"srmse{order}", math.nan),
+            _size(own.test),
+        )
+        variance = 1 / tested + 1 / len(own.rows) + 1 / (self._training_size or math.inf)
+        return halves * math.sqrt(variance * tested / 4)
+
+    def _copying(self) -> Finding:
+        own = self.evaluation
+        if own.train is None:
+            evidence = "A copy of the training rows would score well too. Give them with --train."
+            return Finding(Grade.CAUTION, "Copying was not checked.", evidence)
+        copying = copied(own)
+        unit = "rows" if own.reference.household is None else "households"
+        evidence = (
+            f"{percent(copying.generated)} of the generated {unit} equal a training one in every "
+            f"value, against {percent(copying.real)} of the held-out {unit}."
+        )
+        if copying.excess > 0.5:
+            return Finding(Grade.POOR, f"The {unit} are copies of the training data.", evidence)
+        if copying.excess > 0.1:
+            return Finding(
+                Grade.CAUTION, f"Some {unit} are copied from the training data.", evidence
+            )
+        return Finding(Grade.GOOD, "Copies are no commoner than chance makes them.", evidence)
+
+    def _variety(self) -> Finding | None:
+        own = self.evaluation
+        samples = [own.generated, own.test]
+        # No more than half the training rows, or any resampler of them would look collapsed.
+        count = int(min(*map(_size, samples), (self._training_size or math.inf) / 2, 5000))
+        found, real = (len(np.unique(_some(s, count).codes, axis=0)) for s in samples)
+        if found >= 0.5 * real:
+            return None
+        evidence = (
+            f"{count:,} of them hold {found:,} different rows; as many real ones hold {real:,}."
+        )
+        return Finding(Grade.POOR, "The generated rows have too little variety.", evidence)
+
+    def _possibility(self) -> Finding | None:
+        own = self.evaluation
+        found, real = own.scores["ssciot"], own.reference.held_out_scores.get("ssciot")
+        if real is None or len(own.columns) < 2:
+            return None
+        evidence = (
+            f"{percent(found)} hold a pair of values that no real row has; "
+            f"{percent(real)} of real rows do."
+        )
+        if found <= 1.5 * real + 0.01:
+            return Finding(Grade.GOOD, "Impossible rows are as rare as in real data.", evidence)
+        pair = own.impossible_pairs().iloc[0]
+        evidence += (
+            f" The commonest is {pair.column_a} = {pair.value_a} with {pair.column_b} = "
+            f"{pair.value_b}."
+        )
+        if found <= 1.5 * real + 0.05:
+            return Finding(Grade.CAUTION, "Some rows are impossible.", evidence)
+        return Finding(Grade.POOR, "Many rows are impossible.", evidence)
+
+    def _leaks(self) -> Finding | None:
+        if not (found := self.privacy):
+            return None
+        evidence = (
+            f"Membership inference has an AUC of {number(found['membership_auc'])} (chance: 0.5) "
+            f"and finds {percent(found['membership_tpr'])} of training records at 1% false alarms; "
+            f"hidden values are guessed for {percent(found['attribute_disclosure'])} of training "
+            f"and {percent(found['attribute_baseline'])} of held-out records."
+        )
+        # Each is the least that the attack's interval allows, as a multiple of a clear leak.
+        leak = max(
+            (found["membership_auc_low"] - 0.5) / 0.1,
+            (found["membership_tpr_low"] - 0.01) / 0.1,
+            found["attribute_excess_low"] / 0.1,
+        )
+        if leak > 1:
+            return Finding(Grade.POOR, "The rows reveal who was in the training data.", evidence)
+        if leak > 0.3:
+            return Finding(Grade.CAUTION, "The privacy attacks beat chance.", evidence)
+        claim = "The privacy attacks do little better than chance, which is no proof of anonymity."
+        return Finding(Grade.GOOD, claim, evidence)
+
+
+@dataclass(frozen=True)
+class Copying:
+    """The shares of generated and of held-out records that are among the training records."""
+
+    generated: float
+    real: float
+
+    @property
+    def excess(self) -> float:
+        """0 for as many copies as chance gives, and 1 for nothing but copies.
+
+        Where nearly every real record is a copy anyway, the rest is too thin to tell by.
+        """
+        return max(self.generated - self.real, 0.0) / max(1 - self.real, 0.1)
+
+
+def copied(evaluation: Evaluation) -> Copying:
+    """Exact copies, of whole households if there are any. Bins would hide them among lookalikes."""
+    real = evaluation.reference
+    assert real.train is not None and real.train_rows is not None
+    tables = {
+        "generated": (evaluation.rows, evaluation.generated.codes),
+        "training": (real.train_rows, real.train.codes),
+        "test": (real.test_rows, real.test.codes),
+    }
+    records, _ = disclosure.records(tables, evaluation.codebooks, real.household)
+    generated, train, test = (
+        pd.util.hash_pandas_object(pd.DataFrame(own), index=False) for own in records
+    )
+    weights = real.test.weights if real.household is None else None
+    return Copying(generated.isin(train).mean(), np.average(test.isin(train), weights=weights))
+
+
+def highest_order(reference: Reference) -> int:
+    return min(len(reference.columns), 3)
+
+
+def unrelated_error(reference: Reference) -> float:
+    """The highest-order SRMSE of the held-out rows with each column shuffled on its own."""
+    rng, test, order = np.random.default_rng(0), reference.test, highest_order(reference)
+    shares = None if test.weights is None else test.weights / test.weights.sum()
+    rows = rng.choice(len(test.codes), MOST_ROWS, p=shares)
+    shuffled = Sample(rng.permuted(test.take(rows).codes, axis=0))
+    sizes = [len(book.keys) for book in reference.codebooks]
+    return srmse(shuffled, test, sizes, [order])[order].mean
+
+
+def _size(sample: Sample) -> float:
+    """The number of unweighted rows that would be as precise (Kish)."""
+    if sample.weights is None:
+        return len(sample.codes)
+    return float(sample.weights.sum() ** 2 / np.square(sample.weights).sum())
+
+
+def _cells(evaluation: Evaluation, order: int) -> float:
+    """Roughly how many independent shares an error of this order averages over."""
+    free = [len(book.keys) - 1 for book in evaluation.reference.codebooks]
+    return max(sum(free), math.prod(sorted(free)[-order:]), 1)
+
+
+def _some(sample: Sample, count: int) -> Sample:
+    return sample.take(np.random.default_rng(0).choice(len(sample.codes), count, replace=False))
