@@ -25,6 +25,8 @@ def define(values: flags.FlagValues) -> None:
         "model", "masked", "masked makes new households; clone copies the seed", flag_values=values
     )
     flags.DEFINE_string("report", None, "also write the fit as an HTML page", flag_values=values)
+    flags.DEFINE_list("categorical", [], "numeric columns that are codes", flag_values=values)
+    flags.DEFINE_integer("pool", None, "households to generate and choose from", flag_values=values)
     options.define_seed(values)
     options.define_config(values)
     options.define_reading(values)
@@ -49,6 +51,8 @@ def run(arguments: Sequence[str], values: flags.FlagValues) -> None:
         model=values.model,
         seed=values.seed,
         config=options.config_overrides(values),
+        categorical=values.categorical,
+        pool=values.pool,
         reading=Reading(**options.reading(values)),
     )
     if values.report:

@@ -1,23 +1,22 @@
 """What the settings ask to be written, and the result of a synthesis."""
 
-import contextlib
 import dataclasses
 import functools
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from jaxgen.atomic import replacing
 from jaxgen.errors import InputError
 from jaxgen.population.allocation import Allocation
 from jaxgen.population.folder import Folder
 from jaxgen.population.notes import Notes
 from jaxgen.population.pool import Pool
 from jaxgen.population.problem import Problem
+from jaxgen.population.together import write_together
 from jaxgen.tables.writing import check_table_output, write_table
 
 HOUSEHOLDS_AT_ONCE = 200_000
@@ -161,13 +160,3 @@ class Synthesis:
 
     def __repr__(self) -> str:
         return f"Synthesis\n{self.summary()}"
-
-
-def write_together(
-    out: str | os.PathLike[str], writers: dict[str, Callable[[Path], Any]]
-) -> list[Path]:
-    """Files that belong together: they are moved into place once all have been written."""
-    with contextlib.ExitStack() as pending:
-        for name, write in writers.items():
-            write(pending.enter_context(replacing(Path(out, name))))
-    return [Path(out, name) for name in writers]

@@ -45,6 +45,11 @@ class Pool(NamedTuple):
         return incidence
 
 
+def member_numbers(sizes: np.ndarray) -> np.ndarray:
+    """1, 2, 3 and so on through each household in turn."""
+    return 1 + np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+
+
 def joined(households: pd.DataFrame, persons: pd.DataFrame | None, key: str, notes: Notes) -> Pool:
     """Households of weight 1 in one area, with the persons that share their `key`."""
     check_ids(households[key], "the households")
@@ -52,7 +57,7 @@ def joined(households: pd.DataFrame, persons: pd.DataFrame | None, key: str, not
     owner = np.zeros(0, int)
     if persons is not None:
         owner = positions(persons[key], households[key])
-        if (owner < 0).all():
+        if len(owner) and (owner < 0).all():
             raise InputError(f"No person's {key} is among the households. Check the id columns.")
         notes.add(
             f"Left out persons whose {key} is no household's", persons[key][owner < 0].unique()

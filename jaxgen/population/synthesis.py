@@ -12,6 +12,7 @@ from jaxgen import runtime
 from jaxgen.errors import InputError, unknown
 from jaxgen.population import allocation, checks, outputs
 from jaxgen.population.folder import Folder, Folders, open_folder
+from jaxgen.population.generation import Generation, generated_pool
 from jaxgen.population.notes import Notes
 from jaxgen.population.outputs import Placed, Request, Synthesis
 from jaxgen.population.problem import TOTALS, Problem, read_problem
@@ -41,6 +42,8 @@ def synthesize(
     model: str | None = None,
     seed: int = 0,
     config: Mapping[str, Any] | None = None,
+    categorical: Sequence[str] | None = None,
+    pool: int | None = None,
     reading: Reading = DEFAULT_READING,
 ) -> Synthesis:
     """Synthesize from a PopulationSim folder, from tables, or from a folder with some replaced.
@@ -57,6 +60,8 @@ def synthesize(
       settings: any other key of settings.yaml.
       model: "masked", the default, generates new households; "clone" copies the seed's.
       config: overrides of the generative model's settings.
+      categorical: numeric columns that the model should treat as unordered codes.
+      pool: how many households to generate and choose from.
     """
     if model not in (None, *MODELS):
         raise unknown("model for synthesize:", model, MODELS)
@@ -64,8 +69,8 @@ def synthesize(
         raise InputError(f"The seed must be a whole number from 0 up, not {seed!r}.")
     if not isinstance(totals, Mapping | None):
         raise InputError("totals takes a table for each geography, such as {'TAZ': zones}.")
-    if model == "clone" and config:
-        raise InputError("The model clone has no settings. Leave out config.")
+    if model == "clone" and (config or categorical or pool):
+        raise InputError("config, categorical and pool are for generated households, not clone.")
     tables = {"households": households, "persons": persons, "controls": controls}
     tables |= {name + TOTALS: table for name, table in (totals or {}).items()}
     named = {
@@ -93,7 +98,9 @@ def synthesize(
     if "weights" in request.files:
         weights, fit = _weights(problem, folder, notes)
     if "households" in request.files:
-        placed, fit = _population(problem, request, model, int(seed), config, notes)
+        codes = [categorical] if isinstance(categorical, str) else list(categorical or ())
+        how = None if model == "clone" else Generation(int(seed), config, codes, pool)
+        placed, fit = _population(problem, request, how, np.random.default_rng(seed), notes)
     checks.note_misses(fit, notes)
     result = Synthesis(fit, weights, placed, request, notes, folder.files)
     if out is not None:
@@ -112,23 +119,20 @@ def _weights(problem: Problem, folder: Folder, notes: Notes) -> tuple[pd.DataFra
 def _population(
     problem: Problem,
     request: Request,
-    model: str | None,
-    seed: int,
-    config: Mapping[str, Any] | None,
+    how: Generation | None,
+    rng: np.random.Generator,
     notes: Notes,
 ) -> tuple[Placed, pd.DataFrame]:
     checks.check_seed_areas(problem, notes)
     pool, incidence, fresh_ids = problem.seed, problem.incidence, {}
-    if model != "clone":
-        from jaxgen.population.generation import generated_pool
-
-        pool, fresh_ids = generated_pool(problem, request.columns, seed, config)
+    if how:
+        pool, fresh_ids = generated_pool(problem, request.columns, how, notes)
         incidence = pool.incidence(problem.controls)
-    checks.check_support(problem, incidence, "seed" if model == "clone" else "generated", notes)
+    checks.check_support(problem, incidence, "generated" if how else "seed", notes)
     zones = problem.geography.zones
     logger.info(
         "Placing %s households in %s zones.", f"{problem.demand.sum():,.0f}", f"{len(zones):,}"
     )
-    placed = allocation.allocate(problem, pool, incidence, np.random.default_rng(seed), notes)
+    placed = allocation.allocate(problem, pool, incidence, rng, notes)
     fit = checks.fit_table(problem, allocation.recount(placed, incidence), zones.columns[-1])
     return Placed(pool, placed, zones, request, fresh_ids), fit

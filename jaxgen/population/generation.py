@@ -1,0 +1,201 @@
+"""A pool of new households, drawn from a model of the seed's columns that the run uses."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from jaxgen.errors import InputError, unknown
+from jaxgen.population import plausibility
+from jaxgen.population.controls import TABLES, Control
+from jaxgen.population.notes import Notes
+from jaxgen.population.pool import Pool, joined, member_numbers
+from jaxgen.population.problem import Problem
+from jaxgen.tables.inference import infer_columns
+from jaxgen.tables.names import find_columns, folded
+
+logger = logging.getLogger(__name__)
+
+MIN_POOL, MAX_POOL = 1 << 15, 1 << 18
+MAX_CHOSEN_POOL = 5_000_000
+KEY, WEIGHT, AREA, SIZE = "(household)", "(weight)", "(seed area)", "(members)"
+
+
+class Generation(NamedTuple):
+    """The user's choices for the generative model."""
+
+    seed: int
+    config: Mapping[str, Any] | None
+    categorical: Sequence[str]
+    pool: int | None  # households to draw
+
+
+class _Roles(NamedTuple):
+    """What becomes of each column of one table that controls or outputs use."""
+
+    modelled: list[str]
+    weights: list[str]  # 1 in a generated household
+    areas: list[str]  # the seed geography
+    counters: list[str]  # number the members of a household
+    ids: list[str]  # numbered anew
+
+
+def generated_pool(
+    problem: Problem, outputs: Mapping[str, list[str]], how: Generation, notes: Notes
+) -> tuple[Pool, dict[str, list[str]]]:
+    """The pool, and for each table the id columns that the output must number anew."""
+    known = [*problem.seed.households.columns, *problem.seed.persons.columns]
+    for name in set(how.categorical) - set(known):
+        raise unknown("column", name, known)
+    roles = {table: _roles(problem, table, outputs[table], how.categorical) for table in TABLES}
+    ids = {table: [name for name in roles[table].ids if name in outputs[table]] for table in TABLES}
+    notes.add(
+        "Ids are not modelled, so these are numbered anew", [*ids["households"], *ids["persons"]]
+    )
+    count = _pool_size(problem, how.pool)
+    logger.info("Learning from %s seed households.", f"{len(problem.seed.sizes):,}")
+    pool = _draw(problem.seed, roles, count, how)
+    pool = _completed(pool, roles, problem)
+    return plausibility.plausible(pool, problem.seed, problem.controls), ids
+
+
+def _pool_size(problem: Problem, chosen: int | None) -> int:
+    if chosen is None:
+        wanted = max(problem.demand.sum(), 4 * len(problem.seed.sizes), MIN_POOL)
+        return min(1 << int(np.ceil(np.log2(wanted))), MAX_POOL)
+    if not isinstance(chosen, int | np.integer) or not 100 <= chosen <= MAX_CHOSEN_POOL:
+        raise InputError(f"The pool must be 100 to {MAX_CHOSEN_POOL:,} households, not {chosen!r}.")
+    return int(chosen)
+
+
+def _used(rows: pd.DataFrame, table: str, controls: Sequence[Control]) -> list[str]:
+    return find_columns(
+        rows, [n for c in controls if c.table == table for n in c.expression.columns]
+    )
+
+
+def _roles(problem: Problem, table: str, outputs: list[str], categorical: Sequence[str]) -> _Roles:
+    rows, names = getattr(problem.seed, table), problem.names
+    counted = _used(rows, table, problem.controls)
+    roles = _Roles([], [], [], [], [])
+    for name in [name for name in rows if name in (*counted, *outputs)]:
+        if name == names.weight or (table == "persons" and _is_weight(rows[name], problem.seed)):
+            roles.weights.append(name)
+        elif folded(name) == folded(names.seed_geography):
+            roles.areas.append(name)
+        elif table == "persons" and _is_counter(rows[name], problem.seed):
+            roles.counters.append(name)
+        elif name == names.household_id or (name not in categorical and _is_id(rows[[name]])):
+            if name in counted and rows[name].dtype.kind not in "iuf":
+                raise InputError(
+                    f"A control reads {name!r}, which looks like an id and so is not modelled. "
+                    "Name it in --categorical, or use --model clone."
+                )
+            roles.ids.append(name)
+        else:
+            roles.modelled.append(name)
+    return roles
+
+
+def _is_weight(column: pd.Series, seed: Pool) -> bool:
+    varied = np.ptp(seed.weight) > 0
+    return bool(varied and _equal(column, np.repeat(seed.weight, seed.sizes)))
+
+
+def _is_counter(column: pd.Series, seed: Pool) -> bool:
+    """Whether the column runs 1, 2, 3 through every household, in any order."""
+    if column.dtype.kind not in "iu" or column.isna().any():
+        return False
+    owner = np.repeat(np.arange(len(seed.sizes)), seed.sizes)
+    return _equal(
+        column.iloc[np.lexsort([column.to_numpy(int), owner])], member_numbers(seed.sizes)
+    )
+
+
+def _is_id(column: pd.DataFrame) -> bool:
+    return infer_columns(column)[0].kind == "identifier"
+
+
+def _equal(column: pd.Series, values: np.ndarray) -> bool:
+    numeric = column.dtype.kind in "iuf"
+    return numeric and np.array_equal(column.to_numpy(np.float64, na_value=np.nan), values)
+
+
+def _draw(seed: Pool, roles: Mapping[str, _Roles], count: int, how: Generation) -> Pool:
+    """Fit a model to the seed and draw `count` households, with their modelled columns."""
+    # Each area counts by its number of seed households, so that all get their share of the pool.
+    weight = seed.weight / pd.Series(seed.weight).groupby(seed.area).transform("mean").to_numpy()
+    households = seed.households[roles["households"].modelled].assign(**{WEIGHT: weight})
+    if np.ptp(seed.area) or not roles["households"].modelled:
+        households[AREA] = pd.Categorical(seed.area)
+    if roles["persons"].modelled:
+        pool = _draw_with_members(households, seed, roles["persons"], count, how)
+    else:
+        pool = _draw_without_members(households, seed.sizes, count, how)
+    drawn = pool.households
+    return pool._replace(
+        area=drawn[AREA].to_numpy(int) if AREA in drawn else pool.area + seed.area[0]
+    )
+
+
+def _draw_without_members(
+    households: pd.DataFrame, sizes: np.ndarray, count: int, how: Generation
+) -> Pool:
+    """Where nothing about persons is modelled but how many there are."""
+    from jaxgen.fitting import fit_table  # flax and optax load slowly, and cloning needs neither
+
+    size = next((name for name in households if _equal(households[name], sizes)), SIZE)
+    if size == SIZE and sizes.any():
+        households = households.assign(**{SIZE: sizes})
+    categorical = [name for name in how.categorical if name in households]
+    model = fit_table(
+        households, weight=WEIGHT, categorical=categorical, seed=how.seed, config=how.config
+    )
+    drawn = model.sample(count, seed=how.seed)
+    members = drawn[size].to_numpy(int) if size in drawn else np.zeros(count, int)
+    persons = pd.DataFrame(index=pd.RangeIndex(members.sum()))
+    return Pool(drawn, persons, members, np.ones(count), np.zeros(count, int))
+
+
+def _draw_with_members(
+    households: pd.DataFrame, seed: Pool, roles: _Roles, count: int, how: Generation
+) -> Pool:
+    from jaxgen.population.households import fit_households
+
+    number = np.arange(len(households))
+    persons = seed.persons[roles.modelled + roles.counters[:1]]
+    apart = {name: f"{name} (person)" for name in persons if name in households}
+    persons = persons.rename(columns=apart).assign(**{KEY: np.repeat(number, seed.sizes)})
+    categorical = [*how.categorical, *(apart[name] for name in how.categorical if name in apart)]
+    model = fit_households(
+        persons,
+        household=KEY,
+        households=households.assign(**{KEY: number}),
+        weight=WEIGHT,
+        categorical=[name for name in categorical if name in households or name in persons],
+        seed=how.seed,
+        config=how.config,
+    )
+    homes, members = model.sample_tables(count, seed=how.seed)
+    members = members.drop(columns=[name for name in members if name in homes and name != KEY])
+    members = members.rename(columns={new: old for old, new in apart.items()})
+    # The model's own member numbers may repeat, but they tell who comes first.
+    return joined(
+        homes, members.sort_values([KEY, *roles.counters[:1]], kind="stable"), KEY, Notes()
+    )
+
+
+def _completed(pool: Pool, roles: Mapping[str, _Roles], problem: Problem) -> Pool:
+    """With the columns that are not modelled."""
+    tables = {}
+    for table, area in zip(TABLES, (pool.area, np.repeat(pool.area, pool.sizes)), strict=True):
+        role = roles[table]
+        added: dict[str, Any] = dict.fromkeys(role.weights, 1)
+        added |= {name: 1 + np.arange(len(area)) for name in role.ids}
+        added |= {name: member_numbers(pool.sizes) for name in role.counters}
+        if level := problem.names.seed_geography:
+            added |= {name: problem.geography.ids[level][area].array for name in role.areas}
+        tables[table] = getattr(pool, table)[role.modelled].assign(**added)
+    return pool._replace(households=tables["households"], persons=tables["persons"])
