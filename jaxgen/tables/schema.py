@@ -197,7 +197,7 @@ def _rich_features(column: Column, numbers: np.ndarray, weights: np.ndarray) -> 
     if column.kind == "category" or not len(seen.numbers):
         return [Feature(column.name, _padded_levels(seen))]
     features = _number_and_code(column, seen, None)
-    if column.kind == "date":
+    if column.kind == "date" and not column.is_time_of_day:
         for part in calendar.useful_parts(np.ptp(seen.numbers)):
             seen = tally(calendar.PARTS[part](numbers), weights)
             if len(seen.numbers) > 1:

@@ -55,7 +55,7 @@ def _lowest(seen: Tally, is_mass: np.ndarray, step: float) -> float:
         return least
     floor = float(seen.numbers[ordinary - 1]) if ordinary and crowded[ordinary - 1] else -np.inf
     floor = max(floor, 0.0) if least >= 0 else floor
-    return floor if least == floor else floor + (step or 1e-9 * (least - floor))
+    return floor if floor in (least, -np.inf) else floor + (step or 1e-9 * (least - floor))
 
 
 def _point_masses(seen: Tally, step: float) -> np.ndarray:
