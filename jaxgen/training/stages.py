@@ -59,7 +59,7 @@ def no_noise(key: Array, rows: int) -> None:
     return None
 
 
-class _Descent(NamedTuple):
+class Descent(NamedTuple):
     weights: Params
     average: Params
     optimizer: optax.OptState
@@ -88,12 +88,12 @@ def gradient(
     the weights, which is then what is scored and kept.
     """
 
-    def start(key: Array, params: Params, data: Data) -> _Descent:
+    def start(key: Array, params: Params, data: Data) -> Descent:
         weights = init(key, params, data)
         average = weights if averaging else {}
-        return _Descent(weights, average, optimizer.init(weights), jnp.zeros(()), params)
+        return Descent(weights, average, optimizer.init(weights), jnp.zeros(()), params)
 
-    def descend(state: _Descent, inputs: tuple[Batch, Any]) -> tuple[_Descent, Array]:
+    def descend(state: Descent, inputs: tuple[Batch, Any]) -> tuple[Descent, Array]:
         batch, draws = inputs
         weights, optimizer_state, value = _update(
             lambda weights: jnp.mean(batch.weights * loss(weights, state.params, batch, draws)),
@@ -105,17 +105,17 @@ def gradient(
         if averaging:  # a short memory at first, or the initial weights would linger
             share = jnp.maximum(1 - averaging, 4 / (state.steps + 4))
             average = optax.incremental_update(weights, average, share)
-        return _Descent(weights, average, optimizer_state, state.steps + 1, state.params), value
+        return Descent(weights, average, optimizer_state, state.steps + 1, state.params), value
 
-    def epoch(key: Array, state: _Descent, data: Data) -> tuple[_Descent, Array]:
+    def epoch(key: Array, state: Descent, data: Data) -> tuple[Descent, Array]:
         shape = (schedule.steps, schedule.batch_size)
         state, losses = jax.lax.scan(descend, state, _epoch_inputs(key, data, noise, shape))
         return state, losses.mean()
 
-    def kept(state: _Descent) -> Params:
+    def kept(state: Descent) -> Params:
         return state.average if averaging else state.weights
 
-    def validate(key: Array, state: _Descent, data: Data) -> Array:
+    def validate(key: Array, state: Descent, data: Data) -> Array:
         if score is not None:
             return score(key, kept(state), state.params, data)
         valid = data.valid

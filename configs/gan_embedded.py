@@ -1,0 +1,11 @@
+"""`gan_embedded`: the GAN in the latent space of the Transformer VAE."""
+
+from jaxgen.configs import deep, population_gan
+from ml_collections import ConfigDict
+
+QUICK = {**population_gan.QUICK, **deep.QUICK_EMBEDDING}
+AUTHORS = {**population_gan.AUTHORS, **deep.AUTHORS_EMBEDDING}
+
+
+def get_config() -> ConfigDict:
+    return deep.embedded(population_gan.get_config(), "gan")

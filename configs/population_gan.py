@@ -1,0 +1,34 @@
+"""`gan` on whole rows of mixed data: a Wasserstein GAN with a gradient penalty."""
+
+from jaxgen.configs import deep
+from ml_collections import ConfigDict
+
+QUICK = {
+    "generator_widths": (32,),
+    "critic_widths": (32, 32),
+    "latent_size": 8,
+    "batch_size": 64,
+    "epochs": 150,
+    "critic_steps": 2,
+    "learning_rate": 3e-3,
+}
+AUTHORS = {
+    **deep.AUTHORS_TRAINING,
+    "generator_widths": (800, 400, 200),
+    "critic_widths": (800, 400, 200),
+    "latent_size": 128,
+    "learning_rate": 2e-4,
+    "decoding": "argmax",
+}
+
+
+def get_config() -> ConfigDict:
+    config = deep.population_config(optimizer="adam_short", min_steps=40)
+    config.generator_widths = (192, 96, 48)
+    config.critic_widths = (128, 64)
+    config.latent_size = 32
+    config.loss = "penalty"  # or "clipped" or "minimax"
+    config.critic_steps = 5  # for each step of the generator
+    config.clip = 0.01  # bound on the critic's weights under "clipped"
+    config.penalty = 10.0  # weight of the gradient penalty under "penalty"
+    return config

@@ -1,0 +1,38 @@
+"""`tabsyn`: score-based diffusion in the latent space of the Transformer VAE."""
+
+from jaxgen.configs import deep
+from ml_collections import ConfigDict
+
+QUICK = {
+    **deep.QUICK_EMBEDDING,
+    "widths": (64, 64),
+    "batch_size": 128,
+    "epochs": 50,
+    "diffusion_steps": 12,
+    "learning_rate": 1e-2,
+}
+AUTHORS = {
+    **deep.AUTHORS_TRAINING,
+    **deep.AUTHORS_EMBEDDING,
+    "widths": (500, 1000, 1000, 500),
+    "diffusion_steps": 50,
+    "epochs": 10_000,
+    "patience": 500,
+    "learning_rate": 1e-3,
+}
+
+
+def get_config() -> ConfigDict:
+    protocol = deep.population_config(
+        learning_rate=4e-3, cosine_decay=True, epochs=300, patience=100
+    )
+    config = deep.embedded(protocol, "diffusion")
+    config.condition_widths = ()  # a population has no conditions
+    config.widths = (192, 192, 192)
+    config.activation = "silu"
+    config.frequencies = 8  # of the sinusoidal embedding of the noise level
+    config.sigma_data = 0.5
+    config.process = "edm"
+    config.diffusion_steps = 20
+    config.averaging = 0.0  # decay of a moving average of the weights
+    return config

@@ -1,0 +1,19 @@
+"""`vae` as an input model, at the size of Miao, Huang and Hu (2025)."""
+
+from jaxgen.configs import deep
+from ml_collections import ConfigDict
+
+QUICK = {"epochs": 30}
+
+
+def get_config() -> ConfigDict:
+    config = deep.input_config()
+    config.encoder_widths = (32, 24)
+    config.decoder_widths = (96, 32)
+    config.latent_size = 2
+    config.beta = 1.0
+    config.learned_scale = True  # False: squared error, and numbers decode to their means
+    config.min_scale = 1e-3  # of the decoder, in standard deviations of the target
+    config.decoding = "sample"  # or "argmax": a categorical target's likeliest value
+    config.averaging = 0.0  # decay of a moving average of the weights
+    return config

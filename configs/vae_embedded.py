@@ -1,0 +1,19 @@
+"""`vae_embedded`: the VAE in the latent space of the Transformer VAE."""
+
+from jaxgen.configs import deep, population_vae
+from ml_collections import ConfigDict
+
+QUICK = {**population_vae.QUICK, **deep.QUICK_EMBEDDING}
+AUTHORS = {
+    **population_vae.AUTHORS,
+    **deep.AUTHORS_EMBEDDING,
+    "encoder_widths": (256, 128, 64),
+    "decoder_widths": (64, 128, 256),
+}
+
+
+def get_config() -> ConfigDict:
+    config = deep.embedded(population_vae.get_config(), "vae")
+    config.beta = 0.1
+    config.learned_scale = False
+    return config

@@ -1,0 +1,12 @@
+"""`wgan_gp`: the GAN with the Wasserstein loss and a gradient penalty."""
+
+from jaxgen.configs import wgan
+from ml_collections import ConfigDict
+
+QUICK = {"epochs": 200}
+
+
+def get_config() -> ConfigDict:
+    config = wgan.get_config()
+    config.loss = "penalty"
+    return config

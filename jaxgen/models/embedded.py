@@ -1,0 +1,62 @@
+"""Any model of continuous vectors, put in the latent space of the Transformer VAE.
+
+The embedding is trained first. The rows are then replaced by their latent vectors, centred and
+halved, and the core is trained on those as on any table of numbers. Its draws are decoded back to
+rows. With the diffusion core this is TabSyn (Zhang et al., 2023).
+"""
+
+import jax
+from ml_collections import ConfigDict
+
+from jaxgen import settings
+from jaxgen.layout import Array, Batch, Data, FieldSpec, Params, Rows, Spec
+from jaxgen.models import ddpm, deep, gan, judges, vae
+from jaxgen.models.embedding import Embedding
+from jaxgen.models.protocol import Model
+from jaxgen.training import stages
+
+
+def build(config: ConfigDict, spec: Spec) -> Model:
+    embedding, sampled = Embedding(config.embedding, spec), deep.draws_codes(config)
+    latent = spec._replace(targets=(FieldSpec("continuous", 1),) * embedding.size)
+
+    def embed(key: Array, params: Params, data: Data) -> tuple[Params, Data]:
+        train, valid = (embedding.encode(params, own.targets) for own in (data.train, data.valid))
+        centre = data.train.weights @ train / data.train.weights.sum()
+
+        def as_latent(batch: Batch, vectors: Array) -> Batch:
+            targets = Rows(jax.numpy.zeros(vectors.shape, "int32"), (vectors - centre) / 2)
+            return batch._replace(targets=targets, extra=batch.targets)
+
+        data = data._replace(train=as_latent(data.train, train), valid=as_latent(data.valid, valid))
+        return {**params, "centre": centre}, data
+
+    def decoded(sample: judges.Sample) -> judges.Sample:
+        def sample_rows(params: Params, key: Array, conditions: Rows, draws: int) -> Rows:
+            core_key, code_key = jax.random.split(key)
+            vectors = sample(params, core_key, conditions, draws).values.reshape(-1, embedding.size)
+            values, logits = embedding.decode(params, 2 * vectors + params["centre"])
+            if sampled:
+                logits += embedding.coding.gumbel(code_key, len(logits))
+            rows = embedding.coding.decode(values, logits)
+            return jax.tree.map(lambda leaf: leaf.reshape(-1, draws, len(spec.targets)), rows)
+
+        return sample_rows
+
+    def judge(sample: judges.Sample, params: Params, key: Array, data: Data) -> Array:
+        """Draws are judged as rows, not as vectors."""
+        train, valid = (own._replace(targets=own.extra) for own in (data.train, data.valid))
+        of_rows = judges.for_spec(spec, 2 * embedding.rows_at_once)
+        return of_rows(decoded(sample), params, key, data._replace(train=train, valid=valid))
+
+    cores = {
+        "vae": vae.build,
+        "gan": lambda config, spec: gan.build(config, spec, judge),
+        "diffusion": ddpm.build,
+    }
+    core = settings.choice(config, "core", cores)(config, latent)
+    return Model(
+        (embedding.stage(), stages.closed_form(embed), *core.stages),
+        decoded(core.sample),
+        block=min(core.block, embedding.rows_at_once),
+    )

@@ -1,0 +1,5 @@
+"""`gan` on whole rows: the same core, under the population settings."""
+
+from jaxgen.models.gan import build
+
+__all__ = ["build"]

@@ -1,0 +1,93 @@
+"""The Transformer autoencoder of TabSyn: a short token for each field, in and out.
+
+Tokens are laid out as [size, fields, rows]. They are far too short to fill a vector register, so
+the rows go last and every operation runs along them.
+"""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from jaxgen.layout import Array, Rows
+from jaxgen.nets.coding import Coding
+from jaxgen.nets.encodings import slot_offsets
+
+_fan_in_uniform = nn.initializers.variance_scaling(1.0, "fan_in", "uniform", in_axis=1, out_axis=0)
+
+
+def _centred_uniform(key: Array, shape: tuple[int, ...]) -> Array:
+    return jax.random.uniform(key, shape, minval=-1.0)
+
+
+class _Linear(nn.Module):
+    outputs: int
+
+    @nn.compact
+    def __call__(self, tokens: Array) -> Array:
+        kernel = self.param("kernel", _fan_in_uniform, (self.outputs, len(tokens)))
+        bias = self.param("bias", nn.initializers.zeros, (self.outputs, 1))
+        outputs = kernel @ tokens.reshape(len(tokens), -1) + bias
+        return outputs.reshape(-1, *tokens.shape[1:])
+
+
+def _normalised(tokens: Array) -> Array:
+    """Layer normalisation. The linear layer that follows supplies the gain and the bias."""
+    centred = tokens - tokens.mean(axis=0)
+    return centred * jax.lax.rsqrt(jnp.mean(centred**2, axis=0) + 1e-5)
+
+
+class Transformer(nn.Module):
+    """Residual layers of one-headed attention between fields, and of a feed-forward network."""
+
+    depth: int
+    width: int
+
+    @nn.compact
+    def __call__(self, tokens: Array) -> Array:
+        size = len(tokens)
+        for _ in range(self.depth):
+            # With one head, the value and output projections fold into one.
+            query, key, value = jnp.split(_Linear(3 * size)(_normalised(tokens)), 3)
+            affinity = jnp.sum(query[:, None] * key[:, :, None], axis=0) / size**0.5
+            tokens += jnp.sum(jax.nn.softmax(affinity, axis=0) * value[:, :, None], axis=1)
+            tokens += _Linear(size)(nn.relu(_Linear(self.width)(_normalised(tokens))))
+        return tokens
+
+
+class Encoder(nn.Module):
+    """Rows to the mean and log-variance of their latent tokens."""
+
+    coding: Coding
+    size: int
+    depth: int
+    width: int
+
+    @nn.compact
+    def __call__(self, rows: Rows) -> tuple[Array, Array]:
+        offsets = slot_offsets(self.coding.fields)
+        table = self.param("codes", _centred_uniform, (int(offsets[-1]), self.size))
+        tokens = table[offsets[:-1] + rows.codes].T
+        if self.coding.values:
+            slopes = self.param("values", _centred_uniform, (self.size, self.coding.values, 1))
+            values, _ = self.coding.split(self.coding.encode(rows))
+            tokens = tokens.at[:, self.coding.continuous].add(slopes * values.T)
+        tokens = Transformer(self.depth, self.width)(tokens)
+        # Starting narrow, the posterior does not drown the codes before they have spread out.
+        return tokens, _Linear(self.size)(_normalised(tokens)) - 4.0
+
+
+class Decoder(nn.Module):
+    """Latent tokens to the values and logits of the coding, each read from its field's token."""
+
+    coding: Coding
+    depth: int
+    width: int
+
+    @nn.compact
+    def __call__(self, tokens: Array) -> tuple[Array, Array]:
+        tokens = Transformer(self.depth, self.width)(tokens)
+        entries = max(self.coding.width, 1)
+        kernel = self.param("kernel", _centred_uniform, (len(tokens), entries, 1))
+        bias = self.param("bias", nn.initializers.zeros, (entries, 1))
+        outputs = jnp.sum(kernel * tokens[:, self.coding.owner], axis=0) + bias
+        return self.coding.split(outputs.T)
