@@ -31,7 +31,7 @@ def attack(
         if len(found) < FEWEST_RECORDS:
             unit = "rows" if household is None else "households"
             raise InputError(
-                f"The privacy checks need at least {FEWEST_RECORDS} {role} {unit}, not {len(found)}."
+                f"Privacy checks need at least {FEWEST_RECORDS} {role} {unit}, not {len(found)}."
             )
     rng, searched = np.random.default_rng(seed), distinct_records(generated)
     membership = privacy.membership(searched, train, test, space, rng)

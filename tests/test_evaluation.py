@@ -51,7 +51,7 @@ def test_a_case_worked_by_hand():
         test=table("011", "100", "111", "011"),
         train=table("000"),
     )
-    # The squared gaps, in sixteenths, add to 2, 2 and 6 in the single columns and to 6 in all three.
+    # The squared gaps, in sixteenths, add to 2, 2 and 6 column by column and to 6 in all three.
     assert scores["srmse1"] == pytest.approx((0.5 + 0.5 + math.sqrt(0.75)) / 3)
     assert scores["srmse3"] == scores["srmse3_pooled"] == pytest.approx(math.sqrt(3))
     assert [scores[name] for name in NAMES[4:]] == pytest.approx([0.5, 2 / 3, 0.5, 0.25])
@@ -101,14 +101,36 @@ def test_weights_count_as_repeated_rows():
 
 DAYS = pd.to_datetime(["2020-01-02", "2020-03-25", None])
 SPELLINGS = [
-    [column([3, 4, None], "Int64"), column([3.0, 4.0, np.nan]), column(["3", "4.0", None]), column([3, 4, None], "category"), column([3, "4", None], object)],
+    [
+        column([3, 4, None], "Int64"),
+        column([3.0, 4.0, np.nan]),
+        column(["3", "4.0", None]),
+        column([3, 4, None], "category"),
+        column([3, "4", None], object),
+    ],
     [column([0.1, 0.7], "float32"), column([0.1, 0.7]), column(["0.1", "0.70"])],
-    [column([True, False]), column(["True", "false"]), column([1, 0]), column([True, False], "boolean")],
+    [
+        column([True, False]),
+        column(["True", "false"]),
+        column([1, 0]),
+        column([True, False], "boolean"),
+    ],
     [column(["02116", "10001"]), column([2116, 10001])],
     [column([2**60 + 1, 2**60 + 2]), column([str(2**60 + 1), str(2**60 + 2)])],
-    [column(["NA", "b", None]), column(["NA", "b", None], "category"), column(["NA", "b", ""], object)],
-    [column(DAYS), column(DAYS.as_unit("s")), column(["2020-01-02", "2020-03-25", None]), column(["02/01/2020", "25/03/2020", None]), column(["1/2/2020", "3/25/2020", None]), column([dt.date(2020, 1, 2), dt.date(2020, 3, 25), None])],
-]  # fmt: skip
+    [
+        column(["NA", "b", None]),
+        column(["NA", "b", None], "category"),
+        column(["NA", "b", ""], object),
+    ],
+    [
+        column(DAYS),
+        column(DAYS.as_unit("s")),
+        column(["2020-01-02", "2020-03-25", None]),
+        column(["02/01/2020", "25/03/2020", None]),
+        column(["1/2/2020", "3/25/2020", None]),
+        column([dt.date(2020, 1, 2), dt.date(2020, 3, 25), None]),
+    ],
+]
 
 
 @pytest.mark.parametrize("categorical", [None, "x"])
