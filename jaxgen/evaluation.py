@@ -107,20 +107,20 @@ class Reference:
                 values
             )
 
-        self.codebooks, codes = _code_columns(fit, self.columns)
+        self.codebooks, codes = _code_columns(fit, self.columns, "test")
         self.test = Sample(codes, weights)
         self.train_rows: pd.DataFrame | None = None
         self.train: Sample | None = None
         if train is not None:
             self.train_rows, weights = self._rows(read_table(train, self.reading), "training")
-            self.codebooks, codes = self._code(self.train_rows)
+            self.codebooks, codes = self._code(self.train_rows, "training")
             self.train = Sample(codes, weights)
 
     def evaluate(self, generated: Source) -> "Evaluation":
         """Code a generated table; its scores are computed when they are first asked for."""
         runtime.prepare()
         rows, _ = self._rows(read_table(generated, self.reading), "generated")
-        codebooks, codes = self._code(rows)
+        codebooks, codes = self._code(rows, "generated")
         return Evaluation(self, codebooks, rows, Sample(codes), self.test)
 
     @functools.cached_property
@@ -150,8 +150,10 @@ class Reference:
         weights = read_weights(frame[_find_one(frame, self.weight, "weight column")])
         return (rows, weights) if weights.all() else (rows[weights > 0], weights[weights > 0])
 
-    def _code(self, rows: pd.DataFrame) -> tuple[list[Codebook], np.ndarray]:
-        return _code_columns(lambda book: book.code(Distinct.of(rows[book.name])), self.codebooks)
+    def _code(self, rows: pd.DataFrame, role: str) -> tuple[list[Codebook], np.ndarray]:
+        return _code_columns(
+            lambda book: book.code(Distinct.of(rows[book.name])), self.codebooks, role
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -258,10 +260,13 @@ class Evaluation:
 
 
 def _code_columns(
-    code: Callable[[Any], tuple[Codebook, np.ndarray]], columns: Sequence[Any]
+    code: Callable[[Any], tuple[Codebook, np.ndarray]], columns: Sequence[Any], role: str
 ) -> tuple[list[Codebook], np.ndarray]:
-    with ThreadPoolExecutor(_THREADS) as pool:
-        codebooks, codes = zip(*pool.map(code, columns), strict=True)
+    try:
+        with ThreadPoolExecutor(_THREADS) as pool:
+            codebooks, codes = zip(*pool.map(code, columns), strict=True)
+    except InputError as error:
+        raise InputError(f"In the {role} table: {error}") from None
     return list(codebooks), np.stack(codes).T
 
 

@@ -203,7 +203,7 @@ def test_a_sample_of_the_triples_is_declared(monkeypatch):
         ({"generated": GENERATED.assign(extra=1)}, "test table lacks.*'extra'"),
         ({"train": TRAIN.drop(columns="sex")}, "training table lacks.*'sex'"),
         ({"generated": GENERATED[:0]}, "generated table has no rows"),
-        ({"generated": GENERATED.assign(age="old")}, "'age' has 'old' in row 0"),
+        ({"generated": GENERATED.assign(age="old")}, "generated table.*'age' has 'old' in row 0"),
         ({"bins": {"agee": 5}}, "Did you mean 'age'"),
         ({"bins": {"age": 0}}, "positive number"),
         ({"bins": {"sex": 5}}, "'sex'.*not a number"),

@@ -95,8 +95,8 @@ def _dense_limit(samples: Sequence[Sample]) -> int:
 class _Placed(NamedTuple):
     """A sample in zero-padded chunks, an equal number of them on each device."""
 
-    chunks: jax.Array  # [chunks, d, CHUNK_ROWS]
-    weights: jax.Array | None  # [chunks, CHUNK_ROWS]
+    chunks: jax.Array  # [devices, chunks, d, CHUNK_ROWS]
+    weights: jax.Array | None  # [devices, chunks, 1, CHUNK_ROWS]
     used: int  # chunks that each device has to count
     padding: int  # rows that were added to the first cell
     mesh: Mesh
@@ -142,7 +142,8 @@ def _place(sample: Sample, largest_size: int) -> _Placed:
     used = -(-rows // (CHUNK_ROWS * len(devices)))
 
     def chunked(columns: np.ndarray, dtype: type) -> jax.Array:
-        chunks = np.zeros((len(devices), _bucket(used, 4), len(columns), CHUNK_ROWS), dtype)
+        shape = (len(devices), _bucket(used, 4), len(columns), CHUNK_ROWS)
+        chunks: np.ndarray = np.zeros(shape, dtype)
         for number, first in enumerate(range(0, rows, CHUNK_ROWS)):
             chunk = columns[:, first : first + CHUNK_ROWS]
             chunks[number // used, number % used, :, : chunk.shape[1]] = chunk
@@ -171,7 +172,7 @@ def _count(
     """One table from each device's rows, `[devices, n_cells]`."""
 
     def on_device(
-        chunks: jax.Array, weights: jax.Array | None, used: jax.Array, where: jax.Array
+        chunks: jax.Array, weights: jax.Array | None, used: int, where: jax.Array
     ) -> jax.Array:
         def add(chunk: jax.Array, table: jax.Array) -> jax.Array:
             cells = contingency.cell_index(chunks[0, chunk], where[0], where[1])

@@ -88,7 +88,7 @@ def impossible_pairs(
         offenders = np.flatnonzero(impossible[ids])
         rows[suspects[offenders]] = True
         _, first, tally = np.unique(ids[offenders], return_index=True, return_counts=True)
-        codes = generated.codes[np.ix_(offenders[first], pair)]
+        codes = generated.codes[offenders[first, None], list(pair)]
         found.append(np.column_stack([np.broadcast_to(pair, codes.shape), codes, tally]))
     table = np.concatenate(found)
     table = table[np.lexsort((*table[:, 3::-1].T, -table[:, 4]))]
