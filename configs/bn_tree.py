@@ -11,8 +11,8 @@ QUICK: dict[str, Any] = {}
 def get_config() -> ConfigDict:
     config = base.get_config()
     config.encoding.targets = "cells"
-    config.encoding.max_levels = 25
-    config.encoding.max_cells = 25
+    config.encoding.max_cells = 256
     config.encoding.observed = True
+    config.bin_cells = 25  # a number with more values is cut into at most this many equal masses
     config.search = "tree"
     return config

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from jaxgen.configs import bn_tree
+from jaxgen.configs import clone
 from ml_collections import ConfigDict
 
 QUICK = {"thinning": 2}
@@ -11,8 +11,8 @@ AUTHORS: dict[str, Any] = {"chains": 1, "burn_in": 10_000}
 
 
 def get_config() -> ConfigDict:
-    config = bn_tree.get_config()
-    del config.search
+    config = clone.get_config()
+    config.bin_cells = 25  # a number with more values is cut into at most this many equal masses
     config.pseudocount = 0.0  # added to every count
     # Chains start at training rows. With this many, each generated row has a chain of its own.
     config.chains = 131_072

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 from scipy.sparse import csgraph
 
-from jaxgen.layout import Array, Batch, padded_size
+from jaxgen.layout import Array, padded_size
 from jaxgen.metrics import contingency
 
 MAX_TABLE_CELLS = 1 << 24  # a family with more is never chosen
@@ -23,14 +23,14 @@ Subset = tuple[int, ...]
 
 
 class Counts:
-    """The weighted tables of a sample. Its size is Kish's: unequal weights hold less information."""
+    """A sample's weighted tables. Its size is Kish's: unequal weights hold less information."""
 
-    def __init__(self, rows: Batch, sizes: Sequence[int]) -> None:
-        weights = np.asarray(rows.weights, float)
+    def __init__(self, codes: np.ndarray, sizes: Sequence[int], weights: np.ndarray) -> None:
+        weights = np.asarray(weights, float)
         self.sizes, self.rows = tuple(sizes), weights.sum() ** 2 / np.sum(weights**2)
         whole = contingency.whole_weights(weights / weights.max())
         narrow = np.uint8 if max(sizes) <= 256 else np.int32
-        self._columns = jax.device_put(np.ascontiguousarray(rows.targets.codes.T, narrow))
+        self._columns = jax.device_put(np.ascontiguousarray(codes.T, narrow))
         self._weights, self._total = jax.device_put(whole), float(whole.sum())
         self._entropies: dict[Subset, float] = {(): 0.0}
 
