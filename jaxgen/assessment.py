@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Hashable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jaxgen import api, checkpoint
 from jaxgen.errors import InputError
@@ -10,15 +10,37 @@ from jaxgen.evaluation import Names, Reference
 from jaxgen.fitted import Sampler, checked_count
 from jaxgen.input_model import InputModel
 from jaxgen.problem import as_list
-from jaxgen.reports.inputs import InputReview, Observed
+from jaxgen.reports.inputs import InputReview, Observed, told
 from jaxgen.reports.population import PopulationReview
+from jaxgen.reports.yardsticks import unbinned
 from jaxgen.tables.files import Source, read_table
-from jaxgen.tables.given import Told
-from jaxgen.tables.names import folded
 from jaxgen.tables.reading import Reading
+
+if TYPE_CHECKING:
+    from jaxgen.reports.document import Report
 
 GENERATED_ROWS = 102_400
 GENERATED_HOUSEHOLDS = 40_960
+
+
+def report(
+    subject: Sampler | Source,
+    *,
+    test: Source,
+    train: Source | None = None,
+    out: str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> "Report":
+    """A verdict, scores and figures on a model or a generated table; with `out`, as an HTML file.
+
+    `subject` is a model, the path of a saved one, or a generated table. The options are those of
+    `jaxgen.evaluate`, with `n` (how many to draw from a population model) and `seed`.
+    """
+    from jaxgen.reports import document, pages  # matplotlib is slow to import
+
+    if out is not None:
+        document.check_destination(out, [subject, test, train])
+    return pages.review_report(review(subject, test=test, train=train, **options), out)
 
 
 def review(
@@ -50,7 +72,7 @@ def review(
         default = GENERATED_ROWS if reference.household is None else GENERATED_HOUSEHOLDS
         generated = subject.sample(default if n is None else n, seed=seed)
         about = {"subject": subject.title, "fitted_rows": getattr(subject, "rows", None)}
-        about["history"] = getattr(subject, "history", None)
+        about |= {"holds_rows": subject.holds_rows, "history": getattr(subject, "history", None)}
     else:
         _refuse("a generated table", n=n)
         generated = read_table(subject, how)
@@ -72,18 +94,18 @@ def _review_inputs(
     model: InputModel, test: Source, train: Source | None, weight: Hashable, seed: int, how: Reading
 ) -> InputReview:
     def read(source: Source) -> Observed:
-        told = Told(os.fspath(source), how) if isinstance(source, str | os.PathLike) else source
-        return Observed.read(model, told, weight)
+        rows = model.read_rows(told(source, how), with_targets=True, unseen="missing")
+        return Observed.of(rows, weight)
 
     held_out, past = read(test), None if train is None else read(train)
-    scores = model.score(held_out.settled(model), weight=weight, seed=seed)
-    return InputReview(model, scores, held_out, past, seed)
+    scores = model.score(held_out.settled(model.schema), weight=weight, seed=seed)
+    return InputReview(model, scores, held_out, past, weight, seed)
 
 
 def _from_model(model: Sampler, choices: dict[str, Any]) -> dict[str, Any]:
     """What the model already knows of the real rows, so that the user need not repeat it."""
-    types, binned = model.columns["type"], set(map(folded, choices["bins"] or ()))
-    categories = [n for n in types.index[types.str.contains("category")] if folded(n) not in binned]
+    types = model.columns["type"]
+    categories = unbinned(types.index[types.str.contains("category")], choices["bins"])
     return choices | {
         "columns": list(types.index),
         "categorical": categories + as_list(choices["categorical"]),

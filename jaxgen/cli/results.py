@@ -2,6 +2,7 @@
 
 import json
 import math
+import textwrap
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -34,6 +35,13 @@ def bins(values: flags.FlagValues) -> dict[str, float] | None:
     return widths or None
 
 
+def check_report(values: flags.FlagValues, inputs: Iterable[object]) -> None:
+    if values.report is not None:
+        from jaxgen.reports.document import check_destination
+
+        check_destination(values.report, inputs)
+
+
 def print_json(results: Any) -> None:
     """Strict JSON: what is undefined is null."""
     print(json.dumps(_plain(results), indent=2, allow_nan=False))
@@ -45,6 +53,10 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list):
         return [_plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def as_paragraph(sentences: Iterable[str]) -> str:
+    return textwrap.fill(" ".join(sentences), 100)
 
 
 def as_text(table: "pd.DataFrame", words: Iterable[int] = (0, -1)) -> str:

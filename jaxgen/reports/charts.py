@@ -1,6 +1,7 @@
 """What all the reports' figures share. None of it touches pyplot."""
 
 import io
+import math
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -35,14 +36,25 @@ def chart(title: str, x: str = "", y: str = "", height: float = HEIGHT) -> tuple
     return figure, axes
 
 
-def row_chart(title: str, names: Sequence[object], x: str = "") -> tuple[Figure, Axes]:
-    """A chart with a row for each name, from the top down at 0, 1, 2..."""
-    figure, axes = chart(title, x, height=max(1.1 + 0.22 * len(names), 2.0))
-    axes.set_yticks(np.arange(len(names)), [label(name, 24) for name in names])
-    axes.set_ylim(len(names) - 0.5, -0.5)
+def row_chart(
+    title: str, names: Sequence[object], x: str = "", rows: int = 1
+) -> tuple[Figure, Axes]:
+    """A chart with a row for each name, from the top down at 0, 1, 2..., and room for `rows`."""
+    figure, axes = chart(title, x, height=max(0.8 + 0.22 * len(names), HEIGHT))
+    axes.set_yticks(np.arange(len(names)), [label(name, 26) for name in names])
+    axes.set_ylim(max(len(names), rows) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)
     axes.locator_params(axis="x", nbins=4)
     return figure, axes
+
+
+def name_places(axes: Axes, names: Sequence[object], most: int = 10) -> None:
+    """Name the places 0, 1, 2... along the x axis: at most so many, and always the last."""
+    places = range(len(names) - 1, -1, -math.ceil(len(names) / most))
+    texts = [label(names[place], 14) for place in places]
+    crowded = (max(map(len, texts)) + 1) * len(texts) > 44
+    slant: Any = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    axes.set_xticks(places, texts, **slant)
 
 
 def legend(figure: Figure) -> None:
@@ -54,16 +66,22 @@ def as_shares(axis: Any) -> None:
 
 
 def as_counts(axis: Any) -> None:
-    axis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
     axis.set_major_formatter(FuncFormatter(lambda count, _: f"{count:,.0f}"))
 
 
 def label(text: object, most: int) -> str:
     """Users' text as one short line that matplotlib will not read as mathematics."""
+    return shortened(text, most).replace("$", r"\$")
+
+
+def shortened(text: object, most: int) -> str:
     plain = "".join(letter if letter.isprintable() else " " for letter in str(text))
-    if len(plain) > most:  # names often differ only at their end
-        plain = f"{plain[: most - 1 - most // 3]}…{plain[-(most // 3) :]}"
-    return plain.replace("$", r"\$")
+    if len(plain) <= most:
+        return plain
+    return (
+        f"{plain[: most - 1 - most // 3]}…{plain[-(most // 3) :]}"  # names often differ at the end
+    )
 
 
 def as_svg(figure: Figure) -> bytes:

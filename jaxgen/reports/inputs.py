@@ -1,6 +1,7 @@
 """What an input model's scores mean: each beside a baseline, and a verdict."""
 
 import functools
+import os
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
@@ -12,10 +13,14 @@ import pandas as pd
 from jaxgen.input_model import InputModel
 from jaxgen.metrics import forecasts
 from jaxgen.metrics.forecasts import LEVELS
-from jaxgen.reports.verdict import Finding, Grade, Verdict, judge, number, percent
+from jaxgen.reports.verdict import Finding, Grade, Verdict, judge, number, percent, score_text
+from jaxgen.simulation.calibration import pit_by_target
+from jaxgen.simulation.drift import fit_check
 from jaxgen.tables.columns import Column
 from jaxgen.tables.files import Source, find_columns
-from jaxgen.tables.given import Given
+from jaxgen.tables.given import Given, Told
+from jaxgen.tables.reading import Reading
+from jaxgen.tables.schema import Schema
 from jaxgen.tables.weights import read_weights
 
 MOST_ROWS = 10_000  # behind the figures and the verdict; the scores use every row
@@ -36,20 +41,19 @@ class Observed:
     weights: np.ndarray
 
     @classmethod
-    def read(cls, model: InputModel, source: Source, weight: Hashable) -> "Observed":
-        rows = model.read_rows(source, with_targets=True, unseen="missing")
+    def of(cls, rows: Given, weight: Hashable) -> "Observed":
         if weight is None:
             return cls(rows, np.ones(len(rows.frame)))
         return cls(rows, read_weights(rows.frame[find_columns(rows.frame, [weight])[0]]))
 
-    def settled(self, model: InputModel) -> pd.DataFrame:
+    def settled(self, schema: Schema) -> pd.DataFrame:
         """The rows, to put to the model again with no flag to repeat and nothing to warn of."""
         frame = self.rows.frame.copy(deep=False)
         for column in self.rows.columns:
             numbers = self.rows.numbers[column.name]
             if column.kind == "category":
                 frame[column.name] = frame[column.name].mask(np.isnan(numbers))
-            elif column.date_pattern and column != model.schema.by_name[column.name]:
+            elif column.date_pattern and column != schema.by_name[column.name]:
                 frame[column.name] = pd.to_datetime(numbers, unit="s")
         return frame
 
@@ -81,6 +85,7 @@ class Forecast:
     observed: np.ndarray
     weights: np.ndarray
     quantiles: np.ndarray  # [rows, LEVELS]
+    pit: np.ndarray
     pooled: np.ndarray  # [LEVELS]
 
     @functools.cached_property
@@ -100,6 +105,7 @@ class InputReview:
     scores: dict[str, Any]
     test: Observed
     train: Observed | None = None
+    weight: Hashable = None
     seed: int = 0
 
     @property
@@ -119,13 +125,13 @@ class InputReview:
     @functools.cached_property
     def forecasts(self) -> list[Forecast]:
         model, own = self.model, self.reviewed
-        found = []
+        found, pit = [], pit_by_target(model, own.rows, self.seed)
         for name, quantiles in model.quantile_numbers(
             model.encode_conditions(own.rows), LEVELS
         ).items():
             rows = np.flatnonzero(own.weights_of(name))
             past = self.train if self.train and self.train.weights_of(name).any() else self.test
-            arrays = (own.rows.numbers[name], own.weights, quantiles)
+            arrays = (own.rows.numbers[name], own.weights, quantiles, pit[name])
             taken = (array[rows] for array in arrays)
             column, pooled = model.schema.by_name[name], past.pooled_quantiles(name)
             found.append(Forecast(column, rows, *taken, pooled))
@@ -135,10 +141,7 @@ class InputReview:
     def table(self) -> pd.DataFrame:
         """Each score as text, with a column for each target."""
         each = self.scores.get("targets") or {self.forecasts[0].column.name: self.scores}
-        rows = [
-            (name, *((percent if name == "coverage90" else number)(s[name]) for s in each.values()))
-            for name in SCORES
-        ]
+        rows = [(name, *(score_text(name, own[name]) for own in each.values())) for name in SCORES]
         table = pd.DataFrame(rows, columns=["score", *each])
         table.insert(len(each) + 1, "meaning", list(SCORES.values()), allow_duplicates=True)
         return table
@@ -152,8 +155,24 @@ class InputReview:
 
     @functools.cached_property
     def verdict(self) -> Verdict:
-        findings = [self._size(), *map(self._skill, self.forecasts)]
+        findings = [self._size(), self._fit(), *map(self._skill, self.forecasts)]
         return judge(findings, "The model fits the held-out rows.")
+
+    @functools.cached_property
+    def check(self) -> dict[str, Any]:
+        """Whether the rows could have come from the model: see `fit_check`."""
+        rows = self.reviewed.settled(self.model.schema)
+        return fit_check(self.model, rows, weight=self.weight, seed=self.seed)
+
+    def _fit(self) -> Finding:
+        check = self.check
+        test = "p < 0.001" if check["p_value"] < 0.001 else f"p = {check['p_value']:.2g}"
+        evidence = f"{check['verdict']} The test gives {test}."
+        if check["fits"]:
+            return Finding(Grade.GOOD, "The data still fit.", evidence)
+        if check["distance"] > 0.15:
+            return Finding(Grade.POOR, "The held-out rows do not fit the model.", evidence)
+        return Finding(Grade.CAUTION, "The held-out rows do not quite fit the model.", evidence)
 
     def _size(self) -> Finding | None:
         if min(forecast.size for forecast in self.forecasts) >= FEWEST_ROWS:
@@ -183,6 +202,11 @@ class InputReview:
             claim = f"The model gains nothing from the conditions for {name}."
             return Finding(Grade.CAUTION, claim, evidence)
         return Finding(Grade.GOOD, f"The model predicts {name} as well as resampling.", evidence)
+
+
+def told(source: Source, how: Reading) -> Source:
+    """A file together with the flags that say how to read it."""
+    return Told(os.fspath(source), how) if isinstance(source, str | os.PathLike) else source
 
 
 def weighted_quantiles(values: np.ndarray, levels: np.ndarray, weights: np.ndarray) -> np.ndarray:

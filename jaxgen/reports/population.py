@@ -8,13 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxgen import disclosure
-from jaxgen.evaluation import Evaluation, Reference
+from jaxgen.evaluation import Evaluation
 from jaxgen.metrics.counting import Sample
-from jaxgen.metrics.srmse import srmse
-from jaxgen.reports.verdict import Finding, Grade, Verdict, judge, number, percent
+from jaxgen.reports.verdict import Finding, Grade, Verdict, judge, number, percent, score_text
+from jaxgen.reports.yardsticks import (
+    Copying,
+    copied,
+    effective_size,
+    highest_order,
+    unrelated_error,
+)
 
-MOST_ROWS = 100_000  # that a yardstick is computed from
 FEWEST_ROWS = 100  # generated and held out, for the scores to tell anything
 SCORES = {
     "srmse1": "error of each column's shares",
@@ -34,6 +38,7 @@ class PopulationReview:
     evaluation: Evaluation
     subject: str  # what was scored, in words
     fitted_rows: int | None = None
+    holds_rows: bool = False  # known of the model, if there is one
     privacy: dict[str, float] | None = None
     history: dict[str, Any] | None = None
 
@@ -51,10 +56,10 @@ class PopulationReview:
     def table(self) -> pd.DataFrame:
         """Each score as text, beside what real rows get."""
         own, real = self.scores, self.evaluation.reference.held_out_scores
-        rows = []
-        for name, meaning in SCORES.items():
-            shown = number if name.startswith("srmse") else percent
-            rows.append((name, shown(own[name]), shown(real.get(name, math.nan)), meaning))
+        rows = [
+            (name, score_text(name, own[name]), score_text(name, real.get(name, math.nan)), meaning)
+            for name, meaning in SCORES.items()
+        ]
         return pd.DataFrame(rows, columns=["score", "generated", "real rows", "meaning"])
 
     @property
@@ -85,14 +90,16 @@ class PopulationReview:
     @functools.cached_property
     def verdict(self) -> Verdict:
         findings = [self._size(), self._copying(), self._variety(), self._accuracy()]
-        return judge(
-            [*findings, self._possibility(), self._leaks()],
-            "The generated rows match the held-out ones, and are not copies of the training rows.",
-        )
+        findings += [self._possibility(), self._leaks()]
+        return judge(findings, "The generated rows match the held-out ones.")
+
+    @functools.cached_property
+    def copying(self) -> Copying:
+        return copied(self.evaluation)
 
     @property
     def _too_small(self) -> bool:
-        return min(len(self.evaluation.rows), _size(self.evaluation.test)) < FEWEST_ROWS
+        return min(len(self.evaluation.rows), effective_size(self.evaluation.test)) < FEWEST_ROWS
 
     def _size(self) -> Finding | None:
         if not self._too_small:
@@ -129,14 +136,14 @@ class PopulationReview:
     @property
     def _training_size(self) -> float | None:
         train = self.evaluation.train
-        return self.fitted_rows if train is None else _size(train)
+        return self.fitted_rows if train is None else effective_size(train)
 
     def _noise(self, order: int) -> float:
         """The error of redrawing the training rows. Its square adds 1/size for each table."""
         own = self.evaluation
         halves, tested = (
             own.reference.held_out_scores.get(f"srmse{order}", math.nan),
-            _size(own.test),
+            effective_size(own.test),
         )
         variance = 1 / tested + 1 / len(own.rows) + 1 / (self._training_size or math.inf)
         return halves * math.sqrt(variance * tested / 4)
@@ -146,7 +153,7 @@ class PopulationReview:
         if own.train is None:
             evidence = "A copy of the training rows would score well too. Give them with --train."
             return Finding(Grade.CAUTION, "Copying was not checked.", evidence)
-        copying = copied(own)
+        copying = self.copying
         unit = "rows" if own.reference.household is None else "households"
         evidence = (
             f"{percent(copying.generated)} of the generated {unit} equal a training one in every "
@@ -158,13 +165,18 @@ class PopulationReview:
             return Finding(
                 Grade.CAUTION, f"Some {unit} are copied from the training data.", evidence
             )
+        if copying.generated == 1 and copying.real < 0.999:
+            return Finding(Grade.CAUTION, f"None of the {unit} is new.", evidence)
+        if copying.real > 0.9:
+            claim = "The columns have too few combinations to tell copies from new rows."
+            return Finding(Grade.CAUTION if self.holds_rows else Grade.GOOD, claim, evidence)
         return Finding(Grade.GOOD, "Copies are no commoner than chance makes them.", evidence)
 
     def _variety(self) -> Finding | None:
         own = self.evaluation
         samples = [own.generated, own.test]
         # No more than half the training rows, or any resampler of them would look collapsed.
-        count = int(min(*map(_size, samples), (self._training_size or math.inf) / 2, 5000))
+        count = int(min(*map(effective_size, samples), (self._training_size or math.inf) / 2, 5000))
         found, real = (len(np.unique(_some(s, count).codes, axis=0)) for s in samples)
         if found >= 0.5 * real:
             return None
@@ -214,60 +226,6 @@ class PopulationReview:
             return Finding(Grade.CAUTION, "The privacy attacks beat chance.", evidence)
         claim = "The privacy attacks do little better than chance, which is no proof of anonymity."
         return Finding(Grade.GOOD, claim, evidence)
-
-
-@dataclass(frozen=True)
-class Copying:
-    """The shares of generated and of held-out records that are among the training records."""
-
-    generated: float
-    real: float
-
-    @property
-    def excess(self) -> float:
-        """0 for as many copies as chance gives, and 1 for nothing but copies.
-
-        Where nearly every real record is a copy anyway, the rest is too thin to tell by.
-        """
-        return max(self.generated - self.real, 0.0) / max(1 - self.real, 0.1)
-
-
-def copied(evaluation: Evaluation) -> Copying:
-    """Exact copies, of whole households if there are any. Bins would hide them among lookalikes."""
-    real = evaluation.reference
-    assert real.train is not None and real.train_rows is not None
-    tables = {
-        "generated": (evaluation.rows, evaluation.generated.codes),
-        "training": (real.train_rows, real.train.codes),
-        "test": (real.test_rows, real.test.codes),
-    }
-    records, _ = disclosure.records(tables, evaluation.codebooks, real.household)
-    generated, train, test = (
-        pd.util.hash_pandas_object(pd.DataFrame(own), index=False) for own in records
-    )
-    weights = real.test.weights if real.household is None else None
-    return Copying(generated.isin(train).mean(), np.average(test.isin(train), weights=weights))
-
-
-def highest_order(reference: Reference) -> int:
-    return min(len(reference.columns), 3)
-
-
-def unrelated_error(reference: Reference) -> float:
-    """The highest-order SRMSE of the held-out rows with each column shuffled on its own."""
-    rng, test, order = np.random.default_rng(0), reference.test, highest_order(reference)
-    shares = None if test.weights is None else test.weights / test.weights.sum()
-    rows = rng.choice(len(test.codes), MOST_ROWS, p=shares)
-    shuffled = Sample(rng.permuted(test.take(rows).codes, axis=0))
-    sizes = [len(book.keys) for book in reference.codebooks]
-    return srmse(shuffled, test, sizes, [order])[order].mean
-
-
-def _size(sample: Sample) -> float:
-    """The number of unweighted rows that would be as precise (Kish)."""
-    if sample.weights is None:
-        return len(sample.codes)
-    return float(sample.weights.sum() ** 2 / np.square(sample.weights).sum())
 
 
 def _cells(evaluation: Evaluation, order: int) -> float:

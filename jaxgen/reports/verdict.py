@@ -60,5 +60,11 @@ def percent(share: float) -> str:
     return f"{share:.2%}" if min(abs(share), abs(1 - share)) < 0.01 else f"{share:.1%}"
 
 
+def score_text(name: str, value: float) -> str:
+    """Errors and losses are numbers, and the other scores are shares."""
+    is_error = name.startswith(("srmse", "quantile_loss", "crps", "wasserstein"))
+    return number(value) if is_error else percent(value)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
