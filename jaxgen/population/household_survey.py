@@ -1,0 +1,158 @@
+"""Reads a survey of persons, or of households and persons, into a weighted roster."""
+
+import logging
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from jaxgen.errors import InputError
+from jaxgen.population.ids import check_ids, positions
+from jaxgen.population.notes import Notes
+from jaxgen.population.roster import Roster
+from jaxgen.tables.files import Source, find_columns, read_table
+from jaxgen.tables.names import folded
+from jaxgen.tables.reading import Reading
+from jaxgen.tables.weights import read_weights
+
+_log = logging.getLogger(__name__)
+
+MAX_MEMBERS = 10_000
+
+Table = list[tuple[Any, Any]]  # each column's name among all the columns, and in this table
+
+
+class Survey(NamedTuple):
+    roster: Roster  # without the id and the weight
+    weights: np.ndarray
+    ids: pd.Series  # as the persons' table holds them
+    order: list[Any]  # of all the columns
+    tables: tuple[Table, Table]  # households, persons
+
+
+def read_survey(
+    persons: Source,
+    households: Source | None,
+    key: Hashable,
+    weight: Hashable | None,
+    reading: Reading,
+    notes: Notes,
+) -> Survey:
+    """Every column that is constant within each household goes to the households."""
+    people = read_table(persons, reading)
+    key = _one_column(people, key, "household")
+    if households is None:
+        check_ids(people[key], "the persons", unique=False)
+        roster = _grouped(people, key)
+    else:
+        homes = read_table(households, reading)
+        homes = homes.rename(columns={_one_column(homes, key, "household"): key})
+        roster = _joined(homes, people, key, notes)
+    _check_sizes(roster, key)
+    ids, listed = roster.persons[key], [name for name in roster.households if name != key]
+    roster, renamed = _without_shared_names(roster._replace(households=roster.households[listed]))
+    own = [(renamed.get(name, name), name) for name in people]
+    order = list(dict.fromkeys([*dict(own), *listed]))
+
+    constant = [name for name, values in roster.persons.items() if _is_shared(values, roster)]
+    moved = roster.persons[constant].iloc[roster.starts].set_axis(roster.households.index)
+    roster = roster._replace(
+        households=pd.concat([roster.households, moved], axis=1).drop(columns=key),
+        persons=roster.persons.drop(columns=constant),
+    )
+    if households is None:
+        listed = list(roster.households)
+        own = [(name, name) for name in (key, *roster.persons)]
+    in_order = [key, *listed] if households is None else [n for n in homes if n in (key, *listed)]
+    tables = ([(name, name) for name in in_order], own)
+
+    weights = np.ones(len(roster.sizes))
+    if weight is not None:
+        weight = _one_column(pd.DataFrame(columns=order), weight, "weight")
+        if weight == key:
+            raise InputError(f"Column {key!r} cannot be both the household and the weight.")
+        weights = _weights(roster, weight)
+        unused = [weight, renamed.get(weight, weight)]
+        kept = (frame.drop(columns=unused, errors="ignore") for frame in roster[:2])
+        roster = Roster(*kept, roster.sizes)  # type: ignore[call-arg]
+    if not weights.all():
+        _log.warning("Left out %s households of weight zero.", f"{(weights == 0).sum():,}")
+        roster, weights = roster.take(np.flatnonzero(weights)), weights[weights > 0]
+    if len(weights) < 2:
+        raise InputError(f"Column {key!r} gives {len(weights)} households; a model needs 2.")
+    return Survey(roster, weights / weights.max(), ids, order, tables)
+
+
+def _one_column(frame: pd.DataFrame, name: Hashable, role: str) -> Any:
+    found = find_columns(frame, name, f"{role} column")
+    if len(found) != 1:
+        raise InputError(f"Name one {role} column.")
+    return found[0]
+
+
+def _grouped(people: pd.DataFrame, key: Hashable) -> Roster:
+    owner = pd.factorize(people[key])[0]
+    roster = Roster(people, people.iloc[np.argsort(owner, stable=True)], np.bincount(owner))
+    return roster._replace(households=roster.persons[[key]].iloc[roster.starts])
+
+
+def _joined(homes: pd.DataFrame, people: pd.DataFrame, key: Hashable, notes: Notes) -> Roster:
+    check_ids(homes[key], "the households")
+    owner = positions(people[key], homes[key])
+    orphans = owner < 0
+    if orphans.all():
+        raise InputError(f"No person's {key} is among the households. Check the id columns.")
+    message = f"Left out {orphans.sum():,} persons whose {key} is not among the households"
+    notes.add(message, people[key][orphans].unique())
+    sizes = np.bincount(owner[~orphans], minlength=len(homes))
+    notes.add(f"Left out {(sizes == 0).sum():,} households without persons", homes[key][sizes == 0])
+    members = people.iloc[np.argsort(owner, stable=True)[orphans.sum() :]]
+    return Roster(homes[sizes > 0], members, sizes[sizes > 0])
+
+
+def _check_sizes(roster: Roster, key: Hashable) -> None:
+    if not len(roster.sizes):
+        raise InputError("The table of persons has no rows.")
+    if roster.sizes.max() > MAX_MEMBERS:
+        value = roster.households[key].iloc[roster.sizes.argmax()]
+        raise InputError(
+            f"{key} {value} has {roster.sizes.max():,} members; the limit is {MAX_MEMBERS:,}. "
+            "Check that this column is the household's id."
+        )
+
+
+def _without_shared_names(roster: Roster) -> tuple[Roster, dict[Any, str]]:
+    """A column in both tables is the household's, unless the persons' values are their own."""
+    people, renamed = roster.persons, {}
+    for name in [name for name in people if name in roster.households]:
+        pairs = pd.DataFrame(
+            {0: people[name].array, 1: roster.households[name].array[roster.owner]}
+        )
+        if _are_same(pairs.drop_duplicates()):
+            people = people.drop(columns=name)
+        else:
+            renamed[name] = f"{name}_person"
+            while renamed[name] in (*people, *roster.households):
+                renamed[name] += "_"
+            _log.warning("Both tables have %r; the persons' is called %r.", name, renamed[name])
+    return roster._replace(persons=people.rename(columns=renamed)), renamed
+
+
+def _are_same(pairs: pd.DataFrame) -> bool:
+    """Whether two columns agree, though one may hold as text what the other holds as numbers."""
+    left, right = (pd.to_numeric(pairs[side].astype(object), "coerce") for side in pairs)
+    spelled = pairs[0].astype(object).map(folded) == pairs[1].astype(object).map(folded)
+    return bool(((left == right) | spelled | pairs.isna().all(axis=1)).all())
+
+
+def _is_shared(values: pd.Series, roster: Roster) -> bool:
+    codes = pd.factorize(values)[0]
+    return bool((codes == np.repeat(codes[roster.starts], roster.sizes)).all())
+
+
+def _weights(roster: Roster, name: Hashable) -> np.ndarray:
+    if name in roster.households:
+        return read_weights(roster.households[name])
+    _log.warning("The weight %r varies within households; each takes its members' mean.", name)
+    return np.add.reduceat(read_weights(roster.persons[name]), roster.starts) / roster.sizes

@@ -1,0 +1,179 @@
+"""Learns households and their members together."""
+
+import sys
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from ml_collections import ConfigDict
+
+from jaxgen import settings
+from jaxgen.configs import households as household_config
+from jaxgen.errors import InputError
+from jaxgen.fitted import checked_count
+from jaxgen.fitting import Folder, fit_problem
+from jaxgen.models.table import recipe
+from jaxgen.population import household_roles as roles
+from jaxgen.population.household_model import HouseholdModel, Ids
+from jaxgen.population.household_sources import Copied, Learned
+from jaxgen.population.household_survey import Survey, read_survey
+from jaxgen.population.members import Training, fit_members
+from jaxgen.population.notes import Notes
+from jaxgen.population.roster import Roster
+from jaxgen.population.rulebook import Rulebook, Texts, parse_rules
+from jaxgen.problem import Names, Problem, as_list
+from jaxgen.tables.columns import Column
+from jaxgen.tables.files import Source, find_columns
+from jaxgen.tables.inference import infer_columns
+from jaxgen.tables.reading import Reading
+from jaxgen.tables.schema import fit_schema
+
+__all__ = ["HouseholdModel", "fit_households"]
+
+_OWN_SIZE = "(members)"  # the column that is modelled where the survey has none for the size
+
+
+def fit_households(
+    data: Source,
+    *,
+    household: Hashable,
+    households: Source | None = None,
+    rules: Texts = None,
+    columns: Names = None,
+    ignore: Names = None,
+    categorical: Names = None,
+    numeric: Names = None,
+    weight: Hashable | None = None,
+    model: str | None = None,
+    seed: int = 0,
+    config: Mapping[str, Any] | None = None,
+    progress: bool | None = None,
+    checkpoints: Folder = None,
+    **reading: Any,
+) -> HouseholdModel:
+    """A model of the households whose persons are the rows of `data`. See `jaxgen.fit`."""
+    checked_count("seed", seed)
+    _check_model(model)
+    chosen = settings.override(household_config.get_config(), config)
+    statements, how, notes = parse_rules(rules), Reading(**reading), Notes()
+    survey = read_survey(data, households, household, weight, how, notes)
+    roster = _in_play(survey, columns, ignore)
+
+    sizes, numbering = roles.find_size_columns(roster), roles.find_person_numbers(roster)
+    if numbering:
+        roster = roster.sorted_by(roles.plain_numbers(roster.persons[next(iter(numbering))]))
+    size = sizes[0].name if sizes and not sizes[0].top else _OWN_SIZE
+    if size == _OWN_SIZE:
+        roster.households[size] = roster.sizes
+    as_category, as_number = (_named(survey, names) for names in (categorical, numeric))
+    as_category = [name for name in as_category if name not in numbering]
+    as_number += [name for name in (size, *numbering) if name not in as_category]
+    home, person = (_typed(frame, how, as_category, as_number, notes) for frame in roster[:2])
+
+    size_rules = [column.rule for column in sizes]
+    book = Rulebook([*statements, *parse_rules(size_rules)], home, person)
+    roster, kept = book.screen(roster, notes)
+    roster, weights = roster.take(np.flatnonzero(kept)), survey.weights[kept]
+    age = _age(chosen.age, [c for c in person if c.name not in numbering], roster)
+
+    source: Learned | Copied
+    if model == Copied.name:
+        source = Copied.of(roster, weights, home, person)
+    else:
+        if progress is None:
+            progress = sys.stderr.isatty() or "ipykernel" in sys.modules
+        training = _training(chosen, seed, progress=progress, checkpoints=checkpoints)
+        numbered = [(c, numbering[c.name]) for c in person if c.name in numbering]
+        traits = [c for c in person if c.name not in numbering and not (age and c.name == age.name)]
+        homes = fit_problem(
+            _home_problem(roster, weights, home, how, training), seed, **training.how
+        )
+        members = fit_members(roster, weights, home, age, traits, training)
+        source = Learned(homes, members, size, numbered)
+
+    parts = {c.name: "household" for c in home} | {c.name: "person" for c in person}
+    parts |= {column.name: "household size" for column in sizes}
+    parts |= dict.fromkeys(numbering, "person number") | {survey.ids.name: "household id"}
+    parts |= {age.name: "person's age"} if age else {}
+    return HouseholdModel(
+        source=source,
+        ids=Ids.after(survey.ids),
+        roles=[(name, parts[name]) for name in survey.order if name in parts],
+        tables=[[pair for pair in table if pair[0] in parts] for table in survey.tables],
+        rules=[statement.text for statement in statements],
+        size_rules=size_rules,
+        missing=how.missing,
+        households=len(roster.sizes),
+        persons=len(roster.persons),
+        notes=tuple(notes.full),
+    )
+
+
+def _check_model(name: str | None) -> None:
+    if name not in (None, Learned.name, Copied.name):
+        recipe(name, has_target=False)  # a mistyped name gets its own message
+        raise InputError(f"Model {name!r} does not make households. Choose 'masked' or 'clone'.")
+
+
+def _named(survey: Survey, names: Names) -> list[Any]:
+    return find_columns(pd.DataFrame(columns=survey.order), as_list(names))
+
+
+def _in_play(survey: Survey, columns: Names, ignore: Names) -> Roster:
+    wanted = set(survey.order if columns is None else _named(survey, columns))
+    wanted -= set(_named(survey, ignore))
+    homes, persons, sizes = survey.roster
+    return Roster(
+        homes[[name for name in homes if name in wanted]],
+        persons[[name for name in persons if name in wanted]],
+        sizes,
+    )
+
+
+def _typed(
+    frame: pd.DataFrame, how: Reading, categorical: list[Any], numeric: list[Any], notes: Notes
+) -> list[Column]:
+    typed = infer_columns(
+        frame,
+        how,
+        categorical=[name for name in categorical if name in frame],
+        numeric=[name for name in numeric if name in frame],
+    )
+    notes.add(
+        "Columns that look like identifiers are not modelled, unless --categorical or --numeric "
+        "names them",
+        [column.name for column in typed if column.kind == "identifier"],
+    )
+    return [column for column in typed if column.kind != "identifier"]
+
+
+def _age(setting: str, columns: Sequence[Column], roster: Roster) -> Column | None:
+    if setting == "none":
+        return None
+    if setting == "auto":
+        found = roles.find_age(columns, roster)
+    else:
+        by_name = {column.name: column for column in columns}
+        found = by_name[
+            find_columns(pd.DataFrame(columns=list(by_name)), setting, "person column")[0]
+        ]
+        if found.kind == "category" and not roles.is_ranked(found):
+            raise InputError(f"The age {setting!r} must hold numbers, bands or ordered categories.")
+    varies = found is not None and roster.persons[found.name].nunique() > 1
+    return roles.in_rising_order(found) if found and varies and roster.sizes.max() > 1 else None
+
+
+def _training(config: ConfigDict, seed: int, **how: Any) -> Training:
+    shared = {key: value for key, value in config.to_dict().items() if not key.startswith("age")}
+    own = {key.removeprefix("age_"): config[key] for key in config if key.startswith("age_")}
+    return Training(settings.from_json(shared), ConfigDict(own), seed, how)
+
+
+def _home_problem(
+    roster: Roster, weights: np.ndarray, columns: Sequence[Column], how: Reading, training: Training
+) -> Problem:
+    numbers = {column.name: column.to_numbers(roster.households[column.name]) for column in columns}
+    schema = fit_schema(columns, list(numbers), numbers, weights, training.config.encoding)
+    kept = np.arange(len(weights))
+    return Problem(Learned.name, training.config, schema, False, how, numbers, weights, kept)

@@ -1,0 +1,62 @@
+"""Households with their members, as two tables that are kept in step."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+
+class Roster(NamedTuple):
+    households: pd.DataFrame
+    persons: pd.DataFrame  # household after household
+    sizes: np.ndarray
+
+    @classmethod
+    def of_rows(cls, frame: pd.DataFrame) -> "Roster":
+        """A plain table, as households that have no members."""
+        return cls(frame, pd.DataFrame(), np.zeros(len(frame), int))
+
+    @property
+    def owner(self) -> np.ndarray:
+        """The household of each person."""
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    @property
+    def starts(self) -> np.ndarray:
+        """The first person of each household."""
+        return np.cumsum(self.sizes) - self.sizes
+
+    @property
+    def positions(self) -> np.ndarray:
+        """The place of each person within the household, from 0."""
+        return np.arange(self.sizes.sum()) - np.repeat(self.starts, self.sizes)
+
+    def take(self, rows: np.ndarray) -> "Roster":
+        members = member_rows(self.sizes, rows)
+        return Roster(self.households.iloc[rows], self.persons.iloc[members], self.sizes[rows])
+
+    def sorted_by(self, key: np.ndarray) -> "Roster":
+        """With each household's members in rising order of `key`; ties stay as they are."""
+        return self._replace(persons=self.persons.iloc[np.lexsort((key, self.owner))])
+
+    def replaced(self, rows: np.ndarray, others: "Roster") -> "Roster":
+        """With the households at `rows` exchanged for `others`."""
+        source = np.arange(len(self.sizes))
+        source[rows] = len(source) + np.arange(len(rows))
+        return concatenated([self, others]).take(source)
+
+
+def member_rows(sizes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The persons of the households at `rows`."""
+    chosen = sizes[rows]
+    return np.repeat(np.cumsum(sizes)[rows] - np.cumsum(chosen), chosen) + np.arange(chosen.sum())
+
+
+def concatenated(rosters: Sequence[Roster]) -> Roster:
+    households, persons, sizes = zip(*rosters, strict=True)
+    return Roster(
+        pd.concat(households, ignore_index=True),
+        pd.concat(persons, ignore_index=True),
+        np.concatenate(sizes),
+    )

@@ -1,0 +1,105 @@
+"""A population model whose rows obey rules, such as "age < 16 implies not driver"."""
+
+import dataclasses
+import functools
+from collections.abc import Hashable, Iterator
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from jaxgen.checkpoint import Record
+from jaxgen.fitted import Sampler, checked_count
+from jaxgen.fitting import Folder, fit_problem
+from jaxgen.population.enforcing import Change, enforce, given_rows, redrawn_rows
+from jaxgen.population.notes import Notes
+from jaxgen.population.roster import Roster
+from jaxgen.population.rulebook import Rulebook, Texts, parse_rules
+from jaxgen.population_model import PopulationModel
+from jaxgen.problem import Problem, define_problem
+from jaxgen.tables.files import Source, read_table
+from jaxgen.tables.reading import Reading
+from jaxgen.tables.schema import fit_schema
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class RuledModel(Sampler):
+    """Generates rows like the survey's, none of which breaks a rule."""
+
+    kind = "ruled"
+
+    base: PopulationModel
+    rules: tuple[str, ...]
+    notes: tuple[str, ...] = ()  # every training row that broke a rule; not saved
+
+    @functools.cached_property
+    def _book(self) -> Rulebook:
+        return Rulebook(parse_rules(self.rules), self.base.schema.columns)
+
+    def chunks(
+        self, n: int = 1, *, given: Source | None = None, seed: int = 0
+    ) -> Iterator[pd.DataFrame]:
+        rows, fixed = given_rows(given, self.base.schema.columns, self.base.reading)
+        frames = self.base.chunks(n, given=rows, seed=seed)
+        return (self._obeying(frame, fixed, int(seed), i) for i, frame in enumerate(frames))
+
+    def _obeying(self, frame: pd.DataFrame, fixed: list[Hashable], *seed: int) -> pd.DataFrame:
+        roster = enforce(Roster.of_rows(frame), self._book, fixed, self._redraw, seed)
+        return roster.households.reset_index(drop=True)
+
+    def _redraw(self, roster: Roster, change: Change, seed: int) -> Roster:
+        return Roster.of_rows(redrawn_rows(self.base, roster.households, change.columns, seed))
+
+    @property
+    def title(self) -> str:
+        return f"{self.base.title}, under the rules: {'; '.join(self.rules) or 'none'}"
+
+    @property
+    def columns(self) -> pd.DataFrame:
+        return self.base.columns
+
+    @property
+    def holds_rows(self) -> bool:
+        return self.base.holds_rows
+
+    def record(self) -> Record:
+        facts, arrays = self.base.record()
+        return Record({"base": facts, "rules": self.rules}, arrays)
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        base = PopulationModel.from_record(Record(record.facts["base"], record.arrays))
+        return cls(base, tuple(record.facts["rules"]))
+
+
+def fit_with_rules(
+    data: Source,
+    *,
+    rules: Texts,
+    seed: int = 0,
+    progress: bool | None = None,
+    checkpoints: Folder = None,
+    **choices: Any,
+) -> RuledModel:
+    """Learn from the rows that obey `rules`, and report the rest. See `jaxgen.fit`."""
+    checked_count("seed", seed)
+    statements, notes = parse_rules(rules), Notes()
+    layout = {f.name: choices[f.name] for f in dataclasses.fields(Reading) if f.name in choices}
+    frame = read_table(data, Reading(**layout))
+    problem = define_problem(frame, **choices)
+    book, frame = Rulebook(statements, problem.schema.columns), frame.iloc[problem.kept]
+    _, kept = book.screen(Roster.of_rows(frame), notes)
+    if not kept.all():
+        problem = _restricted(problem, kept)
+    base = fit_problem(problem, seed, progress=progress, checkpoints=checkpoints)
+    return RuledModel(base, book.texts, tuple(notes.full))
+
+
+def _restricted(problem: Problem, kept: np.ndarray) -> Problem:
+    """The problem on some of its rows, so that values which only the others hold are forgotten."""
+    numbers = {name: own[kept] for name, own in problem.numbers.items()}
+    weights, columns = problem.weights[kept], problem.schema.columns
+    schema = fit_schema(columns, list(numbers), numbers, weights, problem.config.encoding)
+    return dataclasses.replace(
+        problem, schema=schema, numbers=numbers, weights=weights, kept=problem.kept[kept]
+    )
