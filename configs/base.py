@@ -9,6 +9,7 @@ from ml_collections import ConfigDict
 def get_config() -> ConfigDict:
     config = ConfigDict()
     config.validation = 0.0  # share of the rows set aside as `Data.valid`
+    config.run_rows = 1  # neighbouring rows that stay together when validation rows are chosen
     config.padding = True  # round the row count up, so that similar tables share a compilation
     config.quantile_draws = 1000  # for models without a quantile function or CDF
 

@@ -9,6 +9,7 @@ QUICK = {"width": 32, "epochs": 10, "passes": 40, "pool_rows": 4096}
 
 def get_config() -> ConfigDict:
     config = base.get_config()
+    config.run_rows = 16  # split across folds, a household's rows would reward memorising it
     config.encoding.conditions = "cells"
     config.encoding.targets = "cells"
 
@@ -18,17 +19,17 @@ def get_config() -> ConfigDict:
     config.trust = 20.0  # rows at which a value's own embedding is half trusted
     config.ordered_share = 0.5  # of training rows that are hidden in drawing order
 
-    config.epochs = 30
-    config.passes = 100  # over the rows, unless `steps` ends training sooner
-    config.steps = 120  # in an epoch, at most
+    config.epochs = 20
+    config.passes = 30  # over the rows, unless `steps` ends training sooner
+    config.steps = 150  # in an epoch, at most
     config.batch_size = 256  # at most; smaller tables take smaller batches
     config.learning_rate = 8e-3
-    config.weight_decay = 0.1
-    config.fold = 0.05  # share of the rows on which each member stops early
-    config.patience = 10
+    config.weight_decay = 0.5
+    config.fold = 0.1  # share of the rows on which each member stops early
+    config.patience = 6
 
     config.forbid_above = 3.0  # an absent pair is impossible if independence expects more rows
-    config.raking_prior = 20.0  # rows' worth of belief in the network's own two-way tables
+    config.raking_prior = 10.0  # rows' worth of belief in the network's own two-way tables
     config.raking_rounds = 3
     config.pool_rows = 32_768  # drawn to fit the raking
 

@@ -46,7 +46,7 @@ class Problem:
 
     def data(self, seed: int) -> Data:
         """The rows with weight, shuffled and split."""
-        order = np.random.default_rng(seed).permutation(len(self.weights))
+        order = _shuffled(len(self.weights), self.config.run_rows, seed)
         order = order[self.weights[order] > 0]
         if self.holdout is None:
             wanted = int(np.ceil(self.config.validation * len(order)))
@@ -71,6 +71,14 @@ class Problem:
         roles = (self.schema.conditions, self.schema.targets)
         conditions, targets = (encode(features, numbers, length) for features in roles)
         return Batch(conditions, targets, weights)
+
+
+def _shuffled(rows: int, run_rows: int, seed: int) -> np.ndarray:
+    """A random order of runs of neighbouring rows, of which there are at least a few hundred."""
+    run = max(min(run_rows, rows // 200), 1)
+    starts = run * np.random.default_rng(seed).permutation(-(-rows // run))
+    order = (starts[:, None] + np.arange(run)).ravel()
+    return order[order < rows]
 
 
 class _Picked(dict):

@@ -124,6 +124,7 @@ def _network_stage(parts: _Parts) -> stages.Iterated:
         noise=hide,
         optimizer=optax.adamw(rate, b2=0.99, weight_decay=config.weight_decay),
         schedule=stages.Schedule(config.epochs, steps, batch_size, config.patience),
+        averaging=1 - 1 / (2 * steps),
         members=config.members,
         view=hold_out_fold(config.fold) if config.patience else None,
     )
