@@ -21,3 +21,11 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the benchmark data folder is absent")
     return folder
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep a file's tests in one process, where they share fits and compiled programs."""
+    for item in items:
+        if not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}-{item.path.stem}"))
