@@ -3,7 +3,6 @@
 Both losses are 0 for a perfect model and about 1 for one that has learned nothing worth having.
 """
 
-import math
 import time
 from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
@@ -12,11 +11,9 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError
-from jaxgen.evaluation import Evaluation, Reference
+from jaxgen.evaluation import Reference
 from jaxgen.input_model import InputModel
-from jaxgen.metrics.counting import cell_ids
 from jaxgen.metrics.forecasts import LEVELS
-from jaxgen.metrics.srmse import choose_subsets
 from jaxgen.population_model import PopulationModel
 from jaxgen.problem import Problem
 from jaxgen.reports import inputs, population, yardsticks
@@ -26,7 +23,6 @@ from jaxgen.tables.files import Source
 from jaxgen.tables.given import Given, read_given
 
 FEWEST_GENERATED, MOST_GENERATED = 16_384, 102_400
-MOST_SUBSETS = 256  # that the uncertainty of an SRMSE is estimated from
 
 
 class Result(NamedTuple):
@@ -134,8 +130,7 @@ class PopulationContest:
         )
         count = len(reference.test.codes)
         self._generated = int(np.clip(10 * count, FEWEST_GENERATED, MOST_GENERATED))
-        weights = np.ones(count) if reference.test.weights is None else reference.test.weights
-        self.shares = weights / weights.sum()
+        self.shares = yardsticks.row_shares(reference.test)
         self.notes = [
             f"The loss adds three faults, each from 0 to about 1: srmse{self._order} over that of "
             "unrelated columns, and the impossible and the copied rows beyond what real rows have.",
@@ -159,21 +154,5 @@ class PopulationContest:
         return Result(sum(faults.values()), faults | scores, seconds, review)
 
     def influence(self, review: PopulationReview) -> np.ndarray:
-        shares = srmse_influence(review.evaluation, self._order, self.shares)
+        shares = yardsticks.srmse_influence(review.evaluation)
         return shares / self._scale + review.copying.influence
-
-
-def srmse_influence(evaluation: Evaluation, order: int, shares: np.ndarray) -> np.ndarray:
-    """The derivative of the mean SRMSE with respect to each test row's share."""
-    distinct = [len(np.unique(column)) for column in evaluation.test.codes.T]
-    subsets = choose_subsets(len(distinct), order, MOST_SUBSETS)
-    total = np.zeros(len(shares))
-    for subset in subsets:
-        samples = [evaluation.generated, evaluation.test]
-        (generated, test), cells = cell_ids(samples, evaluation.sizes, subset)
-        gap = np.bincount(test, shares, cells) - np.bincount(generated, None, cells) / len(
-            generated
-        )
-        size = math.prod(distinct[column] for column in subset)
-        total += math.sqrt(size) * gap[test] / (np.linalg.norm(gap) or 1.0)
-    return total / len(subsets)

@@ -42,7 +42,8 @@ def row_chart(
     """A chart with a row for each name, from the top down at 0, 1, 2..., and room for `rows`."""
     figure, axes = chart(title, x, height=max(0.8 + 0.22 * len(names), HEIGHT))
     axes.set_yticks(np.arange(len(names)), [label(name, 26) for name in names])
-    axes.set_ylim(max(len(names), rows) - 0.5, -0.5)
+    spare = max(rows - len(names), 0) / 2
+    axes.set_ylim(len(names) - 0.5 + spare, -0.5 - spare)
     axes.tick_params(axis="y", length=0)
     axes.locator_params(axis="x", nbins=4)
     return figure, axes

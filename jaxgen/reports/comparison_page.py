@@ -41,7 +41,7 @@ def recommendation(table: pd.DataFrame, of_winner: Verdict) -> Verdict:
     if of_winner.grade == Grade.POOR:
         headline = f"{best.model} {place}, but is not fit for use. {of_winner.headline}"
     elif of_winner.grade == Grade.CAUTION:
-        headline = f"{best.model} {place}, with reservations. {of_winner.headline}"
+        headline = f"{best.model} {place}, with reservations. {of_winner.findings[0].claim}"
     elif len(rivals):
         headline = f"{best.model} {place}, but {' or '.join(rivals['model'])} may be as good."
     else:
@@ -112,10 +112,11 @@ def comparison_report(table: pd.DataFrame) -> Report:
     ranks, scores = Table(ranking_table(table), (0, 1)), scores_table(table)
     meanings = inputs.SCORES | population.SCORES
     legend = "; ".join(f"{name}: {meanings[name]}" for name in scores.columns[1:])
+    real = [population.REAL_ROWS] if about["real_scores"] else []
     summaries = pd.DataFrame({"model": table["model"], "what it is": table["model"].map(MODELS)})
     sections = [
         Section("Ranking", [ranks, " ".join(about["notes"]), explained], plots),
-        Section("Scores", [Table(scores, (0,)), f"Means over the seeds. {legend}."]),
+        Section("Scores", [Table(scores, (0,)), f"Means over the seeds. {legend}.", *real]),
         Section("Candidates", [Table(summaries)]),
     ]
     return Report(about["subject"], about["scope"], about["verdict"], sections, table)

@@ -39,7 +39,7 @@ text-transform:uppercase;padding-top:.25em}
 table{border-collapse:collapse;font-size:.92em;font-variant-numeric:tabular-nums}
 th,td{padding:5px 20px 5px 0;text-align:right;vertical-align:top;border-bottom:1px solid #e6eaee}
 th{border-color:#8d98a5;vertical-align:bottom}
-td{white-space:nowrap}
+th,td{white-space:nowrap}
 .words{text-align:left;white-space:normal}
 td.long{min-width:14em}
 .plots{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(320px,100%),1fr));gap:20px}

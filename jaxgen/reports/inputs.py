@@ -156,7 +156,7 @@ class InputReview:
     @functools.cached_property
     def verdict(self) -> Verdict:
         findings = [self._size(), self._fit(), *map(self._skill, self.forecasts)]
-        return judge(findings, "The model fits the held-out rows.")
+        return judge(findings, "The model fits the held-out rows")
 
     @functools.cached_property
     def check(self) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from jaxgen.reports.yardsticks import (
     copied,
     effective_size,
     highest_order,
+    sampling_noise,
     unrelated_error,
 )
 
@@ -28,8 +29,12 @@ SCORES = {
     "ssciot": "rows with a pair of values that no real row has",
     "ssott": "new rows that are not among the held-out ones",
     "structural_zeros": "rows found in no real table",
-    "copies": "rows equal to a training row",
+    "copies": "rows equal to a training row, after binning",
 }
+REAL_ROWS = (
+    "Real rows are a random half of the held-out rows, scored against the other half. Halves are "
+    "small, so a good model has a lower srmse than they do."
+)
 _TABLES = {1: "each column's shares", 2: "two-way tables", 3: "three-way tables"}
 
 
@@ -82,36 +87,34 @@ class PopulationReview:
     @property
     def notes(self) -> list[str]:
         scores = self.scores
-        notes = ["Real rows: a random half of the held-out rows, scored against the other half."]
+        notes = [REAL_ROWS]
         if binned := [f"{name} ({how})" for name, how in scores["binned"].items()]:
             notes.append(f"Binned for scoring: {', '.join(binned)}.")
         return notes + [f"{name} uses {how}." for name, how in scores.get("sampled", {}).items()]
 
     @functools.cached_property
     def verdict(self) -> Verdict:
-        findings = [self._size(), self._copying(), self._variety(), self._accuracy()]
-        findings += [self._possibility(), self._leaks()]
-        return judge(findings, "The generated rows match the held-out ones.")
+        size, accuracy = self._size(), self._accuracy()
+        findings = [size, accuracy, self._possibility(), self._copying(), self._variety()]
+        matches = size is None and accuracy.grade == Grade.GOOD
+        return judge([*findings, self._leaks()], "The generated rows match the real ones", matches)
 
     @functools.cached_property
     def copying(self) -> Copying:
         return copied(self.evaluation)
 
-    @property
-    def _too_small(self) -> bool:
-        return min(len(self.evaluation.rows), effective_size(self.evaluation.test)) < FEWEST_ROWS
-
     def _size(self) -> Finding | None:
-        if not self._too_small:
+        if min(len(self.evaluation.rows), effective_size(self.evaluation.test)) >= FEWEST_ROWS:
             return None
         evidence = f"{self.scope}: chance decides most of each score."
         return Finding(Grade.CAUTION, "There are too few rows to judge.", evidence)
 
-    def _accuracy(self) -> Finding | None:
+    def _accuracy(self) -> Finding:
         own, order = self.evaluation, highest_order(self.evaluation.reference)
-        error, noise = own.scores[f"srmse{order}"], self._noise(order)
-        if math.isnan(noise):
-            return None
+        error, (noise, slack) = own.scores[f"srmse{order}"], sampling_noise(own.reference)
+        # The training rows are a sample too, and so are the generated ones.
+        others = 1 / len(own.rows) + 1 / (self._training_size or math.inf)
+        noise *= math.sqrt(1 + effective_size(own.test) * others)
         unrelated = unrelated_error(own.reference) if order > 1 else 0.0
         worst = ", ".join(map(str, own.srmse(order)["columns"].iloc[0]))
         evidence = (
@@ -119,11 +122,8 @@ class PopulationReview:
             f"about {number(noise)} at these table sizes"
             + (f", and unrelated columns {number(unrelated)}." if order > 1 else ".")
         )
-        # The noise is itself one random draw, and the rougher the fewer cells it averages over.
-        slack = 1.25 + 4 / math.sqrt(_cells(own, order))
-        if error <= slack * noise:
-            claim = "The shares are as close to the real ones as a real sample's would be."
-            return Finding(Grade.GOOD, claim, evidence)
+        if error <= slack * noise + 1e-9:
+            return Finding(Grade.GOOD, "The shares match, within sampling noise.", evidence)
         evidence += f" It is largest for {worst}."
         # A sample of unknown size may explain any error well short of having learned nothing.
         bar = 0.2 if self._training_size else 0.5
@@ -138,16 +138,6 @@ class PopulationReview:
         train = self.evaluation.train
         return self.fitted_rows if train is None else effective_size(train)
 
-    def _noise(self, order: int) -> float:
-        """The error of redrawing the training rows. Its square adds 1/size for each table."""
-        own = self.evaluation
-        halves, tested = (
-            own.reference.held_out_scores.get(f"srmse{order}", math.nan),
-            effective_size(own.test),
-        )
-        variance = 1 / tested + 1 / len(own.rows) + 1 / (self._training_size or math.inf)
-        return halves * math.sqrt(variance * tested / 4)
-
     def _copying(self) -> Finding:
         own = self.evaluation
         if own.train is None:
@@ -156,8 +146,8 @@ class PopulationReview:
         copying = self.copying
         unit = "rows" if own.reference.household is None else "households"
         evidence = (
-            f"{percent(copying.generated)} of the generated {unit} equal a training one in every "
-            f"value, against {percent(copying.real)} of the held-out {unit}."
+            f"{percent(copying.generated)} of the generated {unit} are exactly equal to a training "
+            f"one, against {percent(copying.real)} of the held-out {unit}."
         )
         if copying.excess > 0.5:
             return Finding(Grade.POOR, f"The {unit} are copies of the training data.", evidence)
@@ -226,12 +216,6 @@ class PopulationReview:
             return Finding(Grade.CAUTION, "The privacy attacks beat chance.", evidence)
         claim = "The privacy attacks do little better than chance, which is no proof of anonymity."
         return Finding(Grade.GOOD, claim, evidence)
-
-
-def _cells(evaluation: Evaluation, order: int) -> float:
-    """Roughly how many independent shares an error of this order averages over."""
-    free = [len(book.keys) - 1 for book in evaluation.reference.codebooks]
-    return max(sum(free), math.prod(sorted(free)[-order:]), 1)
 
 
 def _some(sample: Sample, count: int) -> Sample:

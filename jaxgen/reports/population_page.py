@@ -13,7 +13,7 @@ from jaxgen.reports.document import Plot, Report, Section, Table
 from jaxgen.reports.population import PopulationReview
 from jaxgen.reports.training_curves import training_section
 from jaxgen.reports.verdict import counted, number, percent
-from jaxgen.reports.yardsticks import real_halves
+from jaxgen.reports.yardsticks import real_halves, row_shares
 
 MOST_COLUMNS, MOST_VALUES, MOST_BINS, MOST_SUBSETS, MOST_PAIRS = 48, 10, 100, 6, 12
 
@@ -88,27 +88,24 @@ def _worst(evaluation: Evaluation, halves: Evaluation | None, order: int) -> Tab
             ", ".join(map(str, names)),
             number(error),
             number(real.get(names, np.nan)),
-            _largest_gap(evaluation, names),
+            *_largest_gap(evaluation, names),
         )
         for names, error in evaluation.srmse(order).head(MOST_SUBSETS).to_numpy()
     ]
     kind = "pair" if order == 2 else "triple"
-    return Table(pd.DataFrame(rows, columns=[kind, "error", "real rows", "furthest off"]))
+    titles = [kind, "error", "real rows", "furthest off", "generated", "held out"]
+    return Table(pd.DataFrame(rows, columns=titles), (0, 3))
 
 
-def _largest_gap(evaluation: Evaluation, names: tuple[Any, ...]) -> str:
+def _largest_gap(evaluation: Evaluation, names: tuple[Any, ...]) -> list[str]:
     places = [evaluation.columns.index(name) for name in names]
     sides = {}
     for side, sample in {"generated": evaluation.generated, "test": evaluation.test}.items():
-        weights = pd.Series(
-            1.0 if sample.weights is None else sample.weights, range(len(sample.codes))
-        )
-        sides[side] = weights.groupby(list(sample.codes[:, places].T)).sum() / weights.sum()
+        sides[side] = pd.Series(row_shares(sample)).groupby(list(sample.codes[:, places].T)).sum()
     shares = pd.DataFrame(sides).fillna(0.0)
     cell = (shares["generated"] - shares["test"]).abs().idxmax()
     values = (evaluation.codebooks[j].labels[code] for j, code in zip(places, cell, strict=True))
-    generated, real = map(percent, shares.loc[cell])
-    return f"{' / '.join(values)}: {generated} generated, {real} held out"
+    return [" / ".join(values), *map(percent, shares.loc[cell])]
 
 
 def _impossible(evaluation: Evaluation) -> Section:

@@ -32,12 +32,19 @@ class Verdict(NamedTuple):
         return "\n".join([textwrap.fill(self.headline, 100), *lines])
 
 
-def judge(findings: Iterable[Finding | None], praise: str) -> Verdict:
-    """The worst findings make the headline; `praise` does only if nothing is wrong."""
+def judge(findings: Iterable[Finding | None], praise: str, earned: bool = False) -> Verdict:
+    """The worst findings make the headline, or else `praise`, a sentence without its stop.
+
+    Praise that is `earned` whatever the cautions is kept, with a "but".
+    """
     ordered = sorted(filter(None, findings), key=lambda finding: -finding.grade)
     grade = ordered[0].grade
-    faults = " ".join([finding.claim for finding in ordered if finding.grade == grade][:2])
-    return Verdict(grade, praise if grade == Grade.GOOD else faults, tuple(ordered))
+    headline = " ".join([finding.claim for finding in ordered if finding.grade == grade][:2])
+    if grade == Grade.GOOD:
+        headline = f"{praise}."
+    elif grade == Grade.CAUTION and earned:
+        headline = f"{praise}, but {headline[0].lower()}{headline[1:]}"
+    return Verdict(grade, headline, tuple(ordered))
 
 
 def number(value: float) -> str:

@@ -1,18 +1,21 @@
 """What a generated table's scores are held against: real rows, shuffled rows and exact copies."""
 
-from collections.abc import Hashable, Iterable, Mapping
+import math
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from jaxgen import disclosure
+from jaxgen.codebook import Codebook
 from jaxgen.evaluation import Evaluation, Reference
-from jaxgen.metrics.counting import Sample
-from jaxgen.metrics.srmse import srmse
+from jaxgen.metrics.counting import Sample, cell_ids
+from jaxgen.metrics.srmse import choose_subsets, srmse
 from jaxgen.tables.names import folded
 
 SHUFFLED_ROWS = 100_000
+MOST_TABLES = 256  # that the uncertainty of an SRMSE is estimated from
 # Where nearly every real record is a copy anyway, the rest are too few to tell copying by.
 _LEAST_ROOM = 0.1
 
@@ -63,19 +66,74 @@ def highest_order(reference: Reference) -> int:
 def unrelated_error(reference: Reference) -> float:
     """The highest-order SRMSE of the held-out rows with each column shuffled on its own."""
     rng, test, order = np.random.default_rng(0), reference.test, highest_order(reference)
-    shares = None if test.weights is None else test.weights / test.weights.sum()
-    rows = rng.choice(len(test.codes), SHUFFLED_ROWS, p=shares)
+    rows = rng.choice(len(test.codes), SHUFFLED_ROWS, p=row_shares(test))
     shuffled = Sample(rng.permuted(test.take(rows).codes, axis=0))
     sizes = [len(book.keys) for book in reference.codebooks]
     return srmse(shuffled, test, sizes, [order])[order].mean
+
+
+class Noise(NamedTuple):
+    """The SRMSE that the held-out rows have against their own population, by chance."""
+
+    expected: float
+    slack: float  # the multiple of it that chance seldom passes
+
+
+def sampling_noise(reference: Reference) -> Noise:
+    """From the variance of each cell's share, at the highest order. Households vary as one."""
+    shares, units, order = row_shares(reference.test), _units(reference), highest_order(reference)
+    of_unit = np.bincount(units, shares)
+    errors, freedom = [], []
+    for size, (cells,), count in _tables(reference, [reference.test], reference.codebooks):
+        table = np.bincount(cells, shares, count)
+        in_cell = np.bincount(pd.factorize(units.astype(np.int64) * count + cells)[0], shares)
+        squares = table @ table
+        variance = in_cell @ in_cell - 2 * (shares * of_unit[units]) @ table[cells]
+        errors.append(math.sqrt(size * max(variance + squares * (of_unit @ of_unit), 0)))
+        spread = squares - 2 * np.sum(table**3) + squares**2
+        freedom.append((1 - squares) ** 2 / spread if spread > 1e-12 else 1.0)
+    # Only tables with no column in common err independently.
+    independent = np.median(freedom) * len(reference.columns) / order
+    return Noise(float(np.mean(errors)), 1.1 + 1.8 / math.sqrt(independent))
+
+
+def srmse_influence(evaluation: Evaluation) -> np.ndarray:
+    """The derivative of the highest-order SRMSE with respect to each held-out row's share."""
+    shares, samples = row_shares(evaluation.test), [evaluation.generated, evaluation.test]
+    total, seen = np.zeros(len(shares)), 0
+    for size, (ours, real), count in _tables(evaluation.reference, samples, evaluation.codebooks):
+        gap = np.bincount(real, shares, count) - np.bincount(ours, None, count) / len(ours)
+        total += math.sqrt(size) * gap[real] / (np.linalg.norm(gap) or 1.0)
+        seen += 1
+    return total / seen
+
+
+def _tables(
+    reference: Reference, samples: Sequence[Sample], codebooks: Sequence[Codebook]
+) -> Iterator[tuple[int, Sequence[np.ndarray], int]]:
+    """For some highest-order tables: the SRMSE's |Ω|, each sample's cells, and their number."""
+    distinct = [len(pd.unique(column)) for column in reference.test.codes.T]
+    sizes = [len(book.keys) for book in codebooks]
+    for subset in choose_subsets(len(sizes), highest_order(reference), MOST_TABLES):
+        yield math.prod(distinct[column] for column in subset), *cell_ids(samples, sizes, subset)
+
+
+def row_shares(sample: Sample) -> np.ndarray:
+    weights = np.ones(len(sample.codes)) if sample.weights is None else sample.weights
+    return weights / weights.sum()
+
+
+def _units(reference: Reference) -> np.ndarray:
+    """What was sampled, for each held-out row: its household, or else itself."""
+    rows, home = reference.test_rows, reference.household
+    return np.arange(len(rows)) if home is None else disclosure.household_numbers(rows[home])
 
 
 def real_halves(reference: Reference) -> Evaluation | None:
     """The evaluation behind `Reference.held_out_scores`, for its details."""
     if not reference.held_out_scores:
         return None
-    rows, home = reference.test_rows, reference.household
-    units = np.arange(len(rows)) if home is None else disclosure.household_numbers(rows[home])
+    rows, units = reference.test_rows, _units(reference)
     second = np.random.default_rng(0).permutation(units.max() + 1)[units] % 2
     ours, theirs = (reference.test.take(np.flatnonzero(second == side)) for side in (0, 1))
     return Evaluation(reference, reference.codebooks, rows[second == 0], ours, theirs)
@@ -83,9 +141,7 @@ def real_halves(reference: Reference) -> Evaluation | None:
 
 def effective_size(sample: Sample) -> float:
     """The number of unweighted rows that would be as precise (Kish)."""
-    if sample.weights is None:
-        return len(sample.codes)
-    return float(sample.weights.sum() ** 2 / np.square(sample.weights).sum())
+    return float(1 / np.square(row_shares(sample)).sum())
 
 
 def unbinned(categories: Iterable[Hashable], bins: Mapping[Any, float] | None) -> list[Hashable]:

@@ -28,7 +28,7 @@ def zones_report(fit: pd.DataFrame, notes: Sequence[str] = ()) -> Report:
         *([_notes(notes)] if notes else []),
     ]
     how = "comes close to" if fit["missed"].any() else "meets all"
-    headline = f"The population {how} its control totals."
+    headline = f"The population {how} its control totals"
     scope = f"{counted(len(fit), 'total')} of {counted(len(controls), 'control')}"
     return Report("Fit to the control totals", scope, judge(findings, headline), sections, levels)
 
