@@ -83,10 +83,9 @@ def _signatures(
     incidence: np.ndarray, weight: np.ndarray, suppliers: list[np.ndarray]
 ) -> tuple[Signatures, list[np.ndarray]]:
     """The signatures of each seed area, and the pool's rows that have each."""
-    codes = np.zeros(len(incidence), int)
-    if incidence.shape[1]:  # sorted, so that rounding in this order keeps the leading totals
-        table = pd.DataFrame(incidence[:, ::-1], copy=False)
-        codes = table.groupby(list(table.columns), sort=True).ngroup().to_numpy()
+    # Rounding in this order keeps the leading sums, and the first stands for household size.
+    table = pd.DataFrame(incidence, copy=False).assign(size=incidence.sum(axis=1))
+    codes = table.groupby(list(table.columns[::-1]), sort=True).ngroup().to_numpy()
     members: list[np.ndarray] = []
     bounds = [0]
     for rows in suppliers:
@@ -94,7 +93,7 @@ def _signatures(
         members += np.split(rows, np.flatnonzero(np.diff(codes[rows], prepend=-1)))[1:]
         bounds.append(len(members))
     prior = np.array([weight[rows].sum() for rows in members])
-    log_prior = np.log(prior / prior.max()).astype(np.float32)
+    log_prior = np.log(np.maximum(prior / prior.max(), 1e-20)).astype(np.float32)
     return Signatures(
         incidence[[rows[0] for rows in members]], log_prior, np.array(bounds)
     ), members

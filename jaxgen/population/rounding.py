@@ -1,5 +1,6 @@
 """From balanced shares to whole households: round systematically, then repair by swaps."""
 
+import functools
 from collections.abc import Iterator
 
 import jax
@@ -11,8 +12,10 @@ from jaxgen.population.balancing import Signatures, Zones
 VISITS_AT_ONCE = 256
 HOUSEHOLDS_PER_VISIT = 400
 WEIGHT_RANGE = 1000.0  # what float32 costs can tell apart
-FIRST_REACH = 4.0
-FIRST_SAY_OF_AREAS = 0.2
+REACH = 16.0
+BLUR = 0.03  # variance added to a control of weight 1, so that dependent ones can be whitened
+FIRST_PATIENCE, PATIENCE = 3, 24
+FIRST_SAY_OF_AREAS = 0.2  # at first a zone minds its own totals more than those it shares
 MAX_ROUNDS = 16
 SPARE_VISITS = 3000  # small problems get more rounds than large ones
 
@@ -74,24 +77,57 @@ class _Placement:
         miss = self._misses(expected)
         own = np.bincount(self.cells.ravel())[self.cells].max(axis=0) == 1
         weight = np.where(own, self.weight, self.weight * FIRST_SAY_OF_AREAS)
-        effort = swaps.Effort(weight, FIRST_REACH, 4)
+        effort = swaps.Effort(weight, self._whitening(weight), REACH, FIRST_PATIENCE)
         self._visit(self.order, miss - np.trunc(miss), self.sums - expected, effort, 1.0)
 
     def polish(self) -> None:
         """Revisit zones that count towards a missed total, to lower the weighted absolute error."""
-        effort = swaps.Effort(self.weight, 1.0, 24)
+        efforts = (
+            swaps.Effort(self.weight, self._whitening(self.weight), REACH, PATIENCE),
+            swaps.Effort(self.weight, np.diag(np.sqrt(self.weight)), 1.0, PATIENCE),
+        )
         failures = np.zeros(len(self.sums), int)
         for attempt in range(MAX_ROUNDS):
             miss = self._misses(self.sums)
             missing = (np.abs(miss[self.cells[self.order]]) > 0.51).any(axis=1)
-            tries = np.clip(SPARE_VISITS // max(missing.sum(), 1), 1, MAX_ROUNDS // 2)
+            tries = np.clip(SPARE_VISITS // max(missing.sum(), 1), 2, MAX_ROUNDS // 2)
             pending = self.order[missing & (failures[self.order] < tries)]
             if not len(pending):
                 return
             before = self.sums.copy()
-            sharpness = (1.0, 0.5, 1.0, 0.25)[attempt % 4]
+            effort, sharpness = efforts[attempt % 2], (1.0, 1.0, 0.5)[attempt % 3]
             self._visit(self.rng.permutation(pending), miss, 0 * before, effort, sharpness)
             failures[pending] += (before == self.sums).all(axis=1)[pending]
+
+    def _whitening(self, weight: np.ndarray) -> np.ndarray:
+        """A metric in which a miss is long if households seldom differ in that way.
+
+        With household sizes and person totals, say, one large household too few is easily hidden
+        by making others larger. In plain counts, no single swap leads out of that state.
+        """
+        incidence, log_prior, _ = self.signatures
+        spread = np.cov(incidence, rowvar=False, bias=True, aweights=np.exp(log_prior))
+        precision = np.linalg.inv(spread + np.diag(BLUR / weight))
+        return np.linalg.cholesky(precision).astype(np.float32)
+
+    @functools.cached_property
+    def leverage(self) -> np.ndarray:
+        """How readily each signature is offered for a swap; unusual ones can mend unusual misses.
+
+        It applies alike to those that leave and those that come, so it favours none in the end.
+        """
+        incidence, log_prior, _ = self.signatures
+        centred = incidence - np.average(incidence, axis=0, weights=np.exp(log_prior))
+        distance = np.square(centred @ self._whitening(self.weight)).sum(axis=1)
+        return np.clip(distance / len(self.weight), 0.1, 4) ** 2
+
+    def _draw(self, zone: int, count: int, sharpness: float) -> tuple[np.ndarray, np.ndarray]:
+        """The zone's residents, put in a random order by leverage, and `count` candidates."""
+        residents = self._residents(zone)
+        clock = self.rng.exponential(size=len(residents)) / self.leverage[residents]
+        residents[:] = residents[np.argsort(clock)]
+        rows, shares = self._shares(zone, sharpness)
+        return residents, rows.start + systematic(shares * self.leverage[rows], count, self.rng)
 
     def _visit(
         self,
@@ -117,11 +153,8 @@ class _Placement:
     ) -> Iterator[tuple[np.ndarray, ...]]:
         """For each visit: cells, error, the residents (a view, to write back to) and candidates."""
         for zone in zones:
-            residents = self._residents(zone)
-            self.rng.shuffle(residents)
-            rows, shares = self._shares(zone, sharpness)
-            visits = -(-len(residents) // HOUSEHOLDS_PER_VISIT)
-            drawn = rows.start + systematic(shares, visits * swaps.CANDIDATES, self.rng)
+            visits = -(-self.zones.households[zone] // HOUSEHOLDS_PER_VISIT)
+            residents, drawn = self._draw(zone, visits * swaps.CANDIDATES, sharpness)
             for index, candidates in enumerate(drawn.reshape(visits, -1)):
                 seen = residents[index * swaps.RESIDENTS : (index + 1) * swaps.RESIDENTS]
                 yield self.cells[zone], error[zone] / visits, seen, candidates

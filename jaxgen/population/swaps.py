@@ -27,9 +27,10 @@ class Visits(NamedTuple):
 class Effort(NamedTuple):
     """How a round of visits searches."""
 
-    weight: jax.Array  # [controls]
-    reach: float  # a miss costs its square up to here, and grows linearly beyond
-    patience: int  # swaps without a new best state before the visit ends
+    weight: jax.Array  # [controls] a visit keeps its state of least weighted absolute miss
+    metric: jax.Array  # [controls, controls] a swap is chosen by the length of miss @ metric
+    reach: float  # the choice treats larger misses as this large
+    patience: int  # swaps without progress before the visit ends
 
 
 class _State(NamedTuple):
@@ -39,8 +40,9 @@ class _State(NamedTuple):
     miss: jax.Array
     best_residents: jax.Array
     best_miss: jax.Array
+    shortest: jax.Array
     step: jax.Array
-    best_step: jax.Array
+    progress_step: jax.Array
 
 
 @jax.jit
@@ -53,14 +55,15 @@ def visit_zones(
         miss, residents = _search(misses[one.cells] + one.error, one, incidence, effort)
         return misses.at[one.cells].set(miss), residents
 
-    return jax.lax.scan(visit, misses, visits)
+    with jax.default_matmul_precision("highest"):
+        return jax.lax.scan(visit, misses, visits)
 
 
 def _search(
     miss: jax.Array, visit: Visits, incidence: jax.Array, effort: Effort
 ) -> tuple[jax.Array, jax.Array]:
     def unfinished(state: _State) -> jax.Array:
-        hopeful = (state.step - state.best_step < effort.patience) & (state.step < MAX_SWAPS)
+        hopeful = (state.step - state.progress_step < effort.patience) & (state.step < MAX_SWAPS)
         return hopeful & (visit.residents[0] >= 0) & jnp.any(jnp.abs(state.best_miss) > 0.51)
 
     def swap(state: _State) -> _State:
@@ -70,7 +73,8 @@ def _search(
         candidates = state.candidates.at[pick].set(leaving)
         miss = state.miss + incidence[coming] - incidence[leaving]
         step = state.step + 1
-        better = (_cost(miss, effort) - _cost(state.best_miss, effort)).sum() < -0.01
+        better = (effort.weight * (jnp.abs(miss) - jnp.abs(state.best_miss))).sum() < -0.01
+        length = jnp.square(miss @ effort.metric).sum()
         return _State(
             residents,
             candidates,
@@ -78,32 +82,29 @@ def _search(
             miss,
             jnp.where(better, residents, state.best_residents),
             jnp.where(better, miss, state.best_miss),
+            jnp.minimum(length, state.shortest),
             step,
-            jnp.where(better, step, state.best_step),
+            jnp.where(better | (length < 0.99 * state.shortest), step, state.progress_step),
         )
 
-    zero, free = jnp.int32(0), jnp.zeros(CANDIDATES, jnp.int32)
-    start = _State(visit.residents, visit.candidates, free, miss, visit.residents, miss, zero, zero)
+    residents, candidates, zero = visit.residents, visit.candidates, jnp.int32(0)
+    free, length = jnp.zeros_like(candidates), jnp.square(miss @ effort.metric).sum()
+    start = _State(residents, candidates, free, miss, residents, miss, length, zero, zero)
     end = jax.lax.while_loop(unfinished, swap, start)
     return end.best_miss, end.best_residents
 
 
-def _cost(miss: jax.Array, effort: Effort) -> jax.Array:
-    near = jnp.minimum(jnp.abs(miss), effort.reach)
-    return effort.weight * (near**2 + (jnp.abs(miss) - near) * (2 * effort.reach - 1))
-
-
 def _best_pair(state: _State, incidence: jax.Array, effort: Effort) -> tuple[jax.Array, jax.Array]:
-    """The resident and the candidate whose exchange leaves the least weighted squared miss.
+    """The resident and the candidate whose exchange leaves the shortest miss.
 
     The best exchange is made even if it is for the worse: that is the way out of a local minimum.
     """
-    wanted = incidence[state.residents] - jnp.clip(state.miss, -effort.reach, effort.reach)
-    offered = incidence[state.candidates]
-    rows = jnp.where(state.residents >= 0, (effort.weight * wanted**2).sum(axis=1), jnp.inf)
-    columns = (effort.weight * offered**2).sum(axis=1) + 1e9 * (state.banned_until > state.step)
-    shared = jnp.matmul(wanted * effort.weight, offered.T, precision="highest")
+    miss = jnp.clip(state.miss, -effort.reach, effort.reach)
+    wanted = (incidence[state.residents] - miss) @ effort.metric
+    offered = incidence[state.candidates] @ effort.metric
+    rows = jnp.where(state.residents >= 0, jnp.square(wanted).sum(axis=1), jnp.inf)
+    columns = jnp.square(offered).sum(axis=1) + 1e9 * (state.banned_until > state.step)
     same = state.residents[:, None] == state.candidates
-    cost = rows[:, None] + jnp.where(same, 2e9, columns - 2 * shared)
+    cost = rows[:, None] + jnp.where(same, 2e9, columns - 2 * wanted @ offered.T)
     slot = jnp.argmin(cost.min(axis=1))
     return slot, jnp.argmin(cost[slot])
