@@ -1,19 +1,23 @@
 """Sets a model, or a generated table, against held-out rows."""
 
+import inspect
 import os
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from jaxgen import api, checkpoint
-from jaxgen.errors import InputError
+from jaxgen.errors import InputError, unknown
 from jaxgen.evaluation import Names, Reference
-from jaxgen.fitted import Sampler, checked_count
+from jaxgen.fitted import Fitted, Sampler, checked_count
 from jaxgen.input_model import InputModel
+from jaxgen.population.household_model import HouseholdModel
+from jaxgen.population.rules import RuledModel
 from jaxgen.problem import as_list
-from jaxgen.reports.inputs import InputReview, Observed, told
+from jaxgen.reports.inputs import InputReview, Observed
 from jaxgen.reports.population import PopulationReview
 from jaxgen.reports.yardsticks import unbinned
 from jaxgen.tables.files import Source, read_table
+from jaxgen.tables.given import Told
 from jaxgen.tables.reading import Reading
 
 if TYPE_CHECKING:
@@ -58,7 +62,9 @@ def review(
     **reading: Any,
 ) -> InputReview | PopulationReview:
     """Score `subject`: a model, the path of a saved one, or a generated table."""
-    how, seed = Reading(**reading), checked_count("seed", seed)
+    how, seed = reading_from(reading, review), checked_count("seed", seed)
+    if privacy and train is None:
+        raise InputError("The privacy checks need the training rows. Give them with --train.")
     if isinstance(subject, str | os.PathLike) and _is_model_folder(subject):
         subject = api.load(subject)
     if isinstance(subject, InputModel):
@@ -68,20 +74,29 @@ def review(
 
     choices = {"bins": bins, "categorical": categorical, "weight": weight, "household": household}
     if isinstance(subject, Sampler):
-        reference = Reference(test, train, **_from_model(subject, choices | reading))
-        default = GENERATED_ROWS if reference.household is None else GENERATED_HOUSEHOLDS
-        generated = subject.sample(default if n is None else n, seed=seed)
-        about = {"subject": subject.title, "fitted_rows": getattr(subject, "rows", None)}
-        about |= {"holds_rows": subject.holds_rows, "history": getattr(subject, "history", None)}
-    else:
-        _refuse("a generated table", n=n)
-        generated = read_table(subject, how)
-        reference = Reference(test, train, columns=list(generated.columns), **choices, **reading)
-        is_file = isinstance(subject, str | os.PathLike)
-        about = {"subject": os.path.basename(subject) if is_file else "Generated table"}
+        return _review_population(subject, test, train, choices | reading, privacy, n, seed)
+    _refuse("a generated table", n=n)
+    generated = read_table(subject, how)
+    reference = Reference(test, train, columns=list(generated.columns), **choices, **reading)
     evaluation = reference.evaluate(generated)
-    attacks = evaluation.privacy(seed) if privacy else None
-    return PopulationReview(evaluation, privacy=attacks, **about)
+    name = (
+        os.path.basename(subject) if isinstance(subject, str | os.PathLike) else "Generated table"
+    )
+    return PopulationReview(evaluation, name, privacy=evaluation.privacy(seed) if privacy else None)
+
+
+def reading_from(keywords: Mapping[str, Any], function: Callable[..., Any]) -> Reading:
+    """How to read files, from the keywords that `function` does not name itself."""
+    known = inspect.signature(Reading).parameters
+    for name in keywords:
+        if name not in known:
+            raise unknown("argument", name, [*inspect.signature(function).parameters, *known])
+    return Reading(**keywords)
+
+
+def told(source: Source, how: Reading) -> Source:
+    """A file together with the flags that say how to read it."""
+    return Told(os.fspath(source), how) if isinstance(source, str | os.PathLike) else source
 
 
 def _is_model_folder(path: str | os.PathLike[str]) -> bool:
@@ -102,16 +117,33 @@ def _review_inputs(
     return InputReview(model, scores, held_out, past, weight, seed)
 
 
-def _from_model(model: Sampler, choices: dict[str, Any]) -> dict[str, Any]:
-    """What the model already knows of the real rows, so that the user need not repeat it."""
+def _review_population(
+    model: Sampler,
+    test: Source,
+    train: Source | None,
+    choices: dict[str, Any],
+    privacy: bool,
+    n: int | None,
+    seed: int,
+) -> PopulationReview:
+    """What the model knows of the real rows, the user need not repeat."""
+    inner = model.base if isinstance(model, RuledModel) else model
+    if isinstance(inner, HouseholdModel):
+        choices["household"] = choices["household"] or inner.ids.name
+        missing, rows, history, count = inner.missing, inner.persons, None, GENERATED_HOUSEHOLDS
+    elif isinstance(inner, Fitted):
+        missing, rows, history = inner.reading.missing, inner.rows, inner.history
+        count = GENERATED_ROWS
+    else:
+        raise InputError(f"A model of {model.kind!r} has no scores on held-out rows.")
     types = model.columns["type"]
     categories = unbinned(types.index[types.str.contains("category")], choices["bins"])
-    return choices | {
-        "columns": list(types.index),
-        "categorical": categories + as_list(choices["categorical"]),
-        "household": choices["household"] or getattr(model, "household", None),
-        "missing": choices.get("missing") or getattr(model, "reading", Reading()).missing,
-    }
+    choices["categorical"] = categories + as_list(choices["categorical"])
+    choices["missing"] = (*missing, *Reading(missing=choices.get("missing", ())).missing)
+    reference = Reference(test, train, columns=list(types.index), **choices)
+    evaluation = reference.evaluate(model.sample(count if n is None else n, seed=seed))
+    attacks = evaluation.privacy(seed) if privacy else None
+    return PopulationReview(evaluation, model.title, rows, model.holds_rows, attacks, history)
 
 
 def _refuse(subject: str, **arguments: Any) -> None:

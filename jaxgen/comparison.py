@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from jaxgen import ranking, runtime, settings
+from jaxgen.assessment import reading_from, told
 from jaxgen.contests import InputContest, PopulationContest
 from jaxgen.errors import InputError, unknown
 from jaxgen.fitted import checked_count
@@ -19,10 +20,8 @@ from jaxgen.models.table import ENTRIES, recipe
 from jaxgen.problem import Names, Problem, as_list, define_problem
 from jaxgen.reports import comparison_page
 from jaxgen.reports.document import check_destination
-from jaxgen.reports.inputs import told
 from jaxgen.reports.verdict import counted
 from jaxgen.tables.files import Source, read_table
-from jaxgen.tables.reading import Reading
 
 _log = logging.getLogger(__name__)
 
@@ -79,7 +78,7 @@ def compare(
         quick: Train small networks briefly, for a first look.
         report: Where to write the HTML report.
     """
-    has_target, how = bool(as_list(target)), Reading(**reading)
+    has_target, how = bool(as_list(target)), reading_from(reading, compare)
     configs = _configs(_candidates(models, has_target), has_target, config, quick)
     seed, seeds = checked_count("seed", seed), checked_count("seeds", seeds)
     if not 1 <= seeds <= MOST_SEEDS:

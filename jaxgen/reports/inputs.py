@@ -1,7 +1,6 @@
 """What an input model's scores mean: each beside a baseline, and a verdict."""
 
 import functools
-import os
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
@@ -17,9 +16,8 @@ from jaxgen.reports.verdict import Finding, Grade, Verdict, judge, number, perce
 from jaxgen.simulation.calibration import pit_by_target
 from jaxgen.simulation.drift import fit_check
 from jaxgen.tables.columns import Column
-from jaxgen.tables.files import Source, find_columns
-from jaxgen.tables.given import Given, Told
-from jaxgen.tables.reading import Reading
+from jaxgen.tables.files import find_columns
+from jaxgen.tables.given import Given
 from jaxgen.tables.schema import Schema
 from jaxgen.tables.weights import read_weights
 
@@ -202,11 +200,6 @@ class InputReview:
             claim = f"The model gains nothing from the conditions for {name}."
             return Finding(Grade.CAUTION, claim, evidence)
         return Finding(Grade.GOOD, f"The model predicts {name} as well as resampling.", evidence)
-
-
-def told(source: Source, how: Reading) -> Source:
-    """A file together with the flags that say how to read it."""
-    return Told(os.fspath(source), how) if isinstance(source, str | os.PathLike) else source
 
 
 def weighted_quantiles(values: np.ndarray, levels: np.ndarray, weights: np.ndarray) -> np.ndarray:

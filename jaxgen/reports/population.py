@@ -88,6 +88,8 @@ class PopulationReview:
     def notes(self) -> list[str]:
         scores = self.scores
         notes = [REAL_ROWS]
+        if self.evaluation.reference.household is not None:
+            notes.append("These scores are of persons: they do not say who lives with whom.")
         if binned := [f"{name} ({how})" for name, how in scores["binned"].items()]:
             notes.append(f"Binned for scoring: {', '.join(binned)}.")
         return notes + [f"{name} uses {how}." for name, how in scores.get("sampled", {}).items()]
