@@ -181,7 +181,6 @@ def _draw_with_members(
     homes, members = model.sample_tables(count, seed=how.seed)
     members = members.drop(columns=[name for name in members if name in homes and name != KEY])
     members = members.rename(columns={new: old for old, new in apart.items()})
-    # The model's own member numbers may repeat, but they tell who comes first.
     return joined(
         homes, members.sort_values([KEY, *roles.counters[:1]], kind="stable"), KEY, Notes()
     )

@@ -16,6 +16,7 @@ from jaxgen.population.folder import Folder
 from jaxgen.population.notes import Notes
 from jaxgen.population.pool import Pool
 from jaxgen.population.problem import Problem
+from jaxgen.population.roster import member_rows
 from jaxgen.population.together import write_together
 from jaxgen.tables.writing import check_table_output, write_table
 
@@ -93,7 +94,8 @@ class Placed:
             rows = chosen[start : start + HOUSEHOLDS_AT_ONCE]
             number = start + np.arange(len(rows))
             if table == "persons":
-                number, rows = np.repeat(number, self.pool.sizes[rows]), self.pool.members(rows)
+                number = np.repeat(number, self.pool.sizes[rows])
+                rows = member_rows(self.pool.sizes, rows)
             zone = np.searchsorted(np.cumsum(counts), number, side="right")
             places = self.zones[self.request.geographies].iloc[zone].reset_index(drop=True)
             places.insert(places.shape[1] if table == "persons" else 0, key, number + 1)

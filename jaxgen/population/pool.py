@@ -10,6 +10,7 @@ from jaxgen.errors import InputError
 from jaxgen.population.controls import Control
 from jaxgen.population.ids import check_ids, positions
 from jaxgen.population.notes import Notes
+from jaxgen.population.roster import member_rows
 from jaxgen.tables.names import place
 
 
@@ -20,16 +21,10 @@ class Pool(NamedTuple):
     weight: np.ndarray  # [households]
     area: np.ndarray  # [households] position of the seed area
 
-    def members(self, households: np.ndarray) -> np.ndarray:
-        """The rows in `persons` of these households, household after household."""
-        sizes = self.sizes[households]
-        shift = np.cumsum(self.sizes)[households] - np.cumsum(sizes)
-        return np.repeat(shift, sizes) + np.arange(sizes.sum())
-
     def take(self, rows: np.ndarray) -> "Pool":
         return Pool(
             self.households.iloc[rows],
-            self.persons.iloc[self.members(rows)],
+            self.persons.iloc[member_rows(self.sizes, rows)],
             *(array[rows] for array in (self.sizes, self.weight, self.area)),
         )
 

@@ -125,7 +125,7 @@ def _population(
 ) -> tuple[Placed, pd.DataFrame]:
     checks.check_seed_areas(problem, notes)
     pool, incidence, fresh_ids = problem.seed, problem.incidence, {}
-    if how:
+    if how and problem.demand.any():
         pool, fresh_ids = generated_pool(problem, request.columns, how, notes)
         incidence = pool.incidence(problem.controls)
     checks.check_support(problem, incidence, "generated" if how else "seed", notes)
