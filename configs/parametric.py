@@ -1,8 +1,7 @@
 """`parametric`: the best fit among SciPy's distribution families."""
 
-from ml_collections import ConfigDict
-
 from jaxgen.configs import base
+from ml_collections import ConfigDict
 
 QUICK: dict[str, object] = {}
 

@@ -195,7 +195,7 @@ def _interval_fit(
     if nonnegative and family.cdf(0.0, *arguments) > _MOST_NEGATIVE:
         return -np.inf
     narrow = family.logpdf(sample.values, *arguments) + np.log(step or 1.0)
-    below, above = family.cdf(sample.values + [[-step / 2], [step / 2]], *arguments)
+    below, above = family.cdf(np.add.outer([-step / 2, step / 2], sample.values), *arguments)
     if nonnegative:  # what would be rounded to zero is drawn as one step
         below = np.where(sample.values < 1.5 * step, 0.0, below)
     return float(sample.weights @ np.where(above - below > 1e-9, np.log(above - below), narrow))

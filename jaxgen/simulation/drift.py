@@ -1,19 +1,108 @@
-"""Data that change over time: a test of whether rows still fit, and a fit that favours late rows."""
+"""Data that change over time: a fit that favours late rows, and a test of whether rows fit."""
 
+import dataclasses
+import logging
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 
 from jaxgen.errors import InputError
+from jaxgen.fitted import checked_count
+from jaxgen.fitting import fit_problem, fit_problems
 from jaxgen.input_model import InputModel
+from jaxgen.problem import Names, Problem, define_problem
 from jaxgen.simulation.calibration import pit_by_target
+from jaxgen.simulation.timing import in_words, read_times, read_with_options, training_options
 from jaxgen.tables.files import Source, find_columns
 from jaxgen.tables.weights import read_weights
 
+_log = logging.getLogger(__name__)
+
+HALF_LIVES = (np.inf, 1 / 3, 1 / 9, 1 / 27)  # to choose among, as shares of the time span
+VALIDATION = 0.2  # the share of the rows, the latest, on which the choice is made
+LEAST_GAIN = 0.02  # a smaller one may be chance, and does not make up for the rows given up
+MIN_ROWS = 50
+_LEAST_WEIGHT = 0.002
+
 SIGNIFICANCE = 0.01
 TOLERANCE = 0.04  # no model is exact: probabilities may be off by this much in each tail
+
+
+def fit_recent(
+    data: Source, *, target: Names, time: Hashable, seed: int = 0, **options: Any
+) -> InputModel:
+    """An input model in which a row's weight halves with each half-life of its age.
+
+    Candidates for the half-life, among them equal weights, are fitted on the earlier rows and
+    scored on the latest. The best is then fitted on all rows. `options` are those of `jaxgen.fit`.
+    """
+    seed, how = checked_count("seed", seed), training_options(options)
+    frame, reading = read_with_options(data, options)
+    column, times = read_times(frame, time, reading)
+    problem = define_problem(frame, target=target, **options)
+    times, notes = times[problem.kept], []
+    if undated := int(np.isnan(times).sum()):
+        notes.append(f"{undated:,} rows have no {column.name}, and count as the oldest.")
+        times = np.nan_to_num(times, nan=np.fmin.reduce(times))
+    if not np.ptp(times) > 0:
+        raise InputError(f"Every row has the same {column.name}, so it cannot be the time column.")
+
+    latest, share = _latest(times, VALIDATION), np.inf
+    if min(latest.sum() / VALIDATION, (~latest).sum()) < MIN_ROWS:
+        notes.append("Rows weigh the same: there are too few to tell whether the data drift.")
+    else:
+        candidates = [_aged(problem, times, ~latest, share) for share in HALF_LIVES]
+        models = fit_problems(candidates, [seed] * len(candidates), **how)
+        losses = _relative_losses(models, frame.iloc[problem.kept[latest]], options.get("weight"))
+        checked = f"on the latest {latest.sum():,} rows"
+        if losses.min() < 1 - LEAST_GAIN:
+            share = HALF_LIVES[losses.argmin()]
+            notes.append(
+                f"A row's weight halves with every {in_words(column, share * np.ptp(times))} of "
+                f"age, which lowered the loss {checked} by {1 - losses.min():.0%}."
+            )
+        else:
+            notes.append(f"Rows weigh the same: favouring recent ones did not help {checked}.")
+    for note in notes:
+        _log.info(note)
+    final = _aged(problem, times, np.full(len(times), True), share)
+    return fit_problem(dataclasses.replace(final, notes=(*problem.notes, *notes)), seed, **how)
+
+
+def _latest(times: np.ndarray, share: float) -> np.ndarray:
+    """The latest rows, never parting those of one moment and never all of them."""
+    start = np.quantile(times, 1 - share, method="higher")
+    return (times >= start) & (times > times.min())
+
+
+def _aged(problem: Problem, times: np.ndarray, used: np.ndarray, half_life: float) -> Problem:
+    """The problem on the `used` rows. A model that validates does so on the latest of them."""
+    ages = np.maximum(times[used].max() - times, 0) / np.ptp(times)
+    weights = problem.weights * used * np.maximum(0.5 ** (ages / half_life), _LEAST_WEIGHT)
+    holdout = np.full(len(times), False)
+    if problem.config.validation:
+        holdout[used] = _latest(times[used], problem.config.validation)
+    return dataclasses.replace(problem, weights=weights, holdout=holdout if holdout.any() else None)
+
+
+def _relative_losses(
+    models: list[InputModel | None], rows: pd.DataFrame, weight: Hashable | None
+) -> np.ndarray:
+    """Each model's loss on the rows as a multiple of the first's, averaged over the targets."""
+
+    def losses(model: InputModel) -> list[float]:
+        if all(column.kind == "category" for column in model.schema.target_columns):
+            return [-float(np.mean(model.log_prob(rows)))]
+        scores = model.score(rows, weight=weight)
+        return [own["quantile_loss"] for own in scores.get("targets", {0: scores}).values()]
+
+    if models[0] is None:
+        return np.ones(1)
+    found = [np.add(losses(model), 1e-300) if model else None for model in models]
+    return np.array([np.inf if own is None else np.mean(own / found[0]) for own in found])
 
 
 class _Finding(NamedTuple):

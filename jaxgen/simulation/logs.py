@@ -1,0 +1,173 @@
+"""Reads a log of arrival times, or counts for each interval, onto a grid of days and intervals."""
+
+import logging
+from collections.abc import Hashable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from jaxgen.errors import InputError
+from jaxgen.problem import Names
+from jaxgen.tables.calendar import DAY
+from jaxgen.tables.columns import Column
+from jaxgen.tables.distinct import about_cell
+from jaxgen.tables.files import find_columns
+from jaxgen.tables.inference import infer_columns
+from jaxgen.tables.reading import Reading
+
+_log = logging.getLogger(__name__)
+
+MIN_ARRIVALS = 10
+MAX_CELLS = 5_000_000
+LOG_INTERVAL = 300  # seconds
+_FINEST_INTERVAL = 60
+_EMPTY_DAY_BELOW = 10  # a weekday with this many arrivals does not go without any by chance
+
+
+class Grid(NamedTuple):
+    counts: np.ndarray  # [days, intervals]
+    seen: np.ndarray  # whether each was observed
+    first_day: int  # since 1970
+    interval: int  # in seconds
+    offset: float  # of the first interval from midnight
+
+    @property
+    def weekdays(self) -> np.ndarray:
+        return weekday(self.first_day + np.arange(len(self.counts)))
+
+
+def weekday(days: np.ndarray | int) -> np.ndarray:
+    """0 for Monday; 1970 began on a Thursday."""
+    return (np.asarray(days) + 3) % 7
+
+
+def read_moments(frame: pd.DataFrame, time: Names, reading: Reading) -> tuple[Column, np.ndarray]:
+    """The date column and the seconds, from one column or from a date and a time of day."""
+    columns = _typed(frame, find_columns(frame, time) or _date_names(frame, reading), reading)
+    day, *rest = sorted(columns, key=lambda column: not _is_dated(column))
+    if not _is_dated(day) or len(rest) > 1:
+        raise InputError(
+            f"Column {day.name!r} does not hold dates and times like 2024-01-31 08:30. Name one "
+            "that does with time (--time), or a date column and one with the time of day or hour."
+        )
+    seconds = day.to_numbers(frame[day.name])
+    for column in rest:
+        within = column.to_numbers(frame[column.name]) * (1 if column.kind == "date" else 3600)
+        if np.any((within < 0) | (within > DAY)):
+            raise InputError(
+                f"Column {column.name!r} holds neither times of day nor hours 0 to 24."
+            )
+        seconds = seconds // DAY * DAY + within
+    return day, seconds
+
+
+def read_counts(
+    frame: pd.DataFrame, count: Hashable | None, seconds: np.ndarray, reading: Reading
+) -> np.ndarray | None:
+    """The arrivals in each row, or None for a log, which has a row for each."""
+    if count is None:
+        if not _is_timetable(seconds):
+            return None
+        numeric = [name for name, own in frame.items() if own.dtype.kind in "iuf"]
+        if len(numeric) != 1:
+            raise InputError(
+                "The times are evenly spaced, like counts for each interval and unlike a log of "
+                "arrivals. Name the column of counts with count (--count)."
+            )
+        count = numeric[0]
+        _log.warning(
+            "The times are evenly spaced, so %r is taken as the number of arrivals.", count
+        )
+    (column,) = _typed(frame, find_columns(frame, [count]), reading)
+    counts = column.to_numbers(frame[column.name])
+    if (refused := (counts < 0) | (counts % 1 > 0) | (column.kind == "date")).any():
+        start = about_cell(frame[column.name], int(refused.argmax()))
+        raise InputError(f"{start}. A count of arrivals is a whole number, zero or more.")
+    return counts
+
+
+def to_grid(seconds: np.ndarray, counts: np.ndarray | None, notes: list[str]) -> Grid:
+    """Rows of one interval add up. An interval without a row had no arrivals, unless the table
+    writes its zeros out, in which case it was not observed."""
+    if undated := int(np.isnan(seconds).sum()):
+        notes.append(f"Left out {undated:,} rows without a time.")
+    arrivals = np.ones(len(seconds)) if counts is None else counts
+    seconds, arrivals = seconds[~np.isnan(seconds)], arrivals[~np.isnan(seconds)]
+    if np.nansum(arrivals) < MIN_ARRIVALS or not np.ptp(seconds):
+        raise InputError(f"A model needs at least {MIN_ARRIVALS} arrivals, at different times.")
+    interval, offset = _spacing(seconds, counts is not None)
+    per_day, cells = int(DAY // interval), ((seconds - offset) // interval).astype(np.int64)
+    first_day = int(cells.min() // per_day)
+    cells -= first_day * per_day
+    size = (int(cells.max()) // per_day + 1) * per_day
+    if size > MAX_CELLS:
+        first, last = pd.to_datetime([seconds.min(), seconds.max()], unit="s").date
+        raise InputError(
+            f"The times run from {first} to {last}, more than the limit of "
+            f"{MAX_CELLS // per_day:,} days. Correct any stray dates, or use the latest years."
+        )
+    totals = np.bincount(cells, arrivals, size)
+    seen = (np.arange(size) >= cells.min()) & (np.arange(size) <= cells.max())
+    if (arrivals == 0).any():
+        seen &= np.bincount(cells, minlength=size) > 0
+    seen &= ~np.isnan(totals)
+    shape = (-1, per_day)
+    grid = Grid(
+        np.nan_to_num(totals).reshape(shape), seen.reshape(shape), first_day, interval, offset
+    )
+    return _without_gaps(grid, notes)
+
+
+def _without_gaps(grid: Grid, notes: list[str]) -> Grid:
+    """Leave out holidays and breaks in the record, and close the weekdays that never have rows."""
+    daily, weekdays = grid.counts.sum(axis=1), grid.weekdays
+    gaps, seen = np.full(len(daily), False), grid.seen.copy()
+    for day in np.unique(weekdays):
+        own = weekdays == day
+        if not daily[own].any():
+            seen[own] |= ~seen[own].any()
+        elif np.median(daily[own & (daily > 0)]) >= _EMPTY_DAY_BELOW:
+            gaps |= own & (daily == 0)
+    if gaps.any():
+        notes.append(f"Left out {gaps.sum():,} days without arrivals, as holidays or gaps.")
+    return grid._replace(seen=seen & ~gaps[:, None])
+
+
+def _spacing(seconds: np.ndarray, counted: bool) -> tuple[int, float]:
+    """The length of the intervals, and where the first of a day begins."""
+    distinct = np.unique(np.round(seconds)).astype(np.int64)
+    step = int(np.gcd.reduce(np.diff(distinct)))
+    if counted and step > DAY:
+        raise InputError(
+            "The counts are for intervals longer than a day; arrivals need finer ones."
+        )
+    step = int(np.gcd(step, int(DAY)))
+    if step >= (_FINEST_INTERVAL if counted else LOG_INTERVAL):
+        return step, float(distinct[0] % step)
+    return LOG_INTERVAL, 0.0
+
+
+def _is_timetable(seconds: np.ndarray) -> bool:
+    gaps = np.diff(np.sort(seconds[~np.isnan(seconds)]))
+    return len(gaps) >= MIN_ARRIVALS and gaps.min() > 0 and np.mean(gaps == gaps.min()) > 0.8
+
+
+def _is_dated(column: Column) -> bool:
+    return column.kind == "date" and not column.is_time_of_day
+
+
+def _typed(frame: pd.DataFrame, names: list[Hashable], reading: Reading) -> list[Column]:
+    return infer_columns(frame[names], reading, numeric=names)
+
+
+def _date_names(frame: pd.DataFrame, reading: Reading) -> list[Hashable]:
+    """The one column of dates, with the one of times of day if it has none itself."""
+    dates = [column for column in infer_columns(frame, reading) if column.kind == "date"]
+    dated = [column for column in dates if _is_dated(column)]
+    if len(dated) != 1 or (len(dates) > 2 and dated[0].step >= DAY):
+        names = ", ".join(str(column.name) for column in dates) or "none"
+        raise InputError(
+            f"Name the column of arrival times with time (--time). Dates found: {names}."
+        )
+    return [column.name for column in (dates if dated[0].step >= DAY else dated)]

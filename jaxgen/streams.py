@@ -1,0 +1,245 @@
+"""Streams: an input model as a callable that gives a simulation one draw for each call."""
+
+import collections
+import dataclasses
+import functools
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from jaxgen import inversion, scalars
+from jaxgen.checkpoint import Record
+from jaxgen.errors import InputError
+from jaxgen.fitted import checked_count
+from jaxgen.input_model import InputModel
+from jaxgen.layout import Rows
+from jaxgen.scalars import Row, RowReader
+from jaxgen.tables.files import Source, read_table
+from jaxgen.training.devices import seed_key
+
+_MOST_CASES = 1024
+
+
+@dataclasses.dataclass(slots=True)
+class _Case:
+    """What a stream remembers of one row of conditions."""
+
+    row: Row
+    calls: int = 0
+    table: inversion.Table | None = None
+    block: int = -1
+    values: list[Any] | None = None  # all the draws of that block, under these conditions
+
+
+class Stream:
+    """Gives one Python value for each call: `draw = model.stream(seed=0); draw(load=0.7)`.
+
+    Draw number k depends on the seed, the substream, k and that call's conditions, and on nothing
+    else. With one target and a quantile function it is the inverse CDF of uniform number k, so two
+    streams with one seed are common random numbers, even if their conditions or models differ.
+    Several targets come as a named tuple.
+
+    Args:
+        seed: The same seed gives the same uniforms.
+        given: Conditions that hold unless a call sets them: a dict, or a table of one row.
+        substream: Each number gives an independent stream, as for one replication.
+        antithetic: Use 1 - u wherever the plain stream uses u.
+    """
+
+    def __init__(
+        self,
+        model: InputModel,
+        *,
+        seed: int = 0,
+        given: Source | None = None,
+        substream: int = 0,
+        antithetic: bool = False,
+    ) -> None:
+        path = checked_count("seed", seed), checked_count("substream", substream)
+        fixed = one_row(given)
+        self.model = model
+        self._options: dict[str, Any] = {"seed": seed, "given": fixed}
+        self._options |= {"substream": substream, "antithetic": antithetic}
+        self._reader = RowReader(model.schema, fixed)
+        first, *others = model.schema.target_columns
+        self._source: _Inverted | _Sampled
+        if model.model.quantile and not others and first.kind != "category":
+            self._source = _Inverted(model, path, antithetic)
+        elif antithetic:
+            raise InputError(
+                "Antithetic draws need one numeric target and a model with a quantile function, "
+                "such as 'mixture'."
+            )
+        else:
+            self._source = _Sampled(model, path)
+        self._cases: collections.OrderedDict[Any, _Case] = collections.OrderedDict()
+        self.reset()
+
+    def __call__(self, row: Any = None, /, **conditions: Any) -> Any:
+        """The next draw. Conditions come as keywords, as a dict or Series `row`, or both."""
+        if row is not None:
+            conditions = {**(row if type(row) is dict else one_row(row)), **conditions}
+        offset = self._offset
+        try:
+            if offset < self._ready and conditions == self._repeated:
+                self._offset = offset + 1
+                return self._values[offset]
+        except (TypeError, ValueError):  # values such as pd.NA, which are neither equal nor unequal
+            pass
+        return self._draw(conditions)
+
+    def take(self, n: int, row: Any = None, /, **conditions: Any) -> np.ndarray:
+        """What the next `n` calls with these conditions would give."""
+        n, conditions = checked_count("n", n), {**one_row(row), **conditions}
+        values: list[Any] = []
+        while len(values) < n:
+            values.append(self._draw(conditions, many=True))
+            end = min(self._ready, self._offset + n - len(values))
+            values += self._values[self._offset : end]
+            self._offset = end
+        mixed = any(c.kind in ("category", "date") for c in self.model.schema.target_columns)
+        return np.array(values, object if mixed else None)
+
+    @property
+    def position(self) -> int:
+        """How many draws have been made."""
+        return self._block * self._source.size + self._offset
+
+    def reset(self, position: int = 0) -> Self:
+        """Go back to the start, or to any other position."""
+        self._block, self._offset = divmod(checked_count("position", position), self._source.size)
+        self._ready, self._repeated, self._values = 0, {}, []  # type: int, dict, list
+        return self
+
+    def substream(self, number: int) -> "Stream":
+        """This stream's settings on an independent substream, from its start."""
+        return Stream(self.model, **{**self._options, "substream": number})
+
+    def antithetic(self) -> "Stream":
+        """The other half of this stream's antithetic pair, from its start."""
+        mirrored = not self._options["antithetic"]
+        return Stream(self.model, **{**self._options, "antithetic": mirrored})
+
+    def _draw(self, conditions: dict[Any, Any], many: bool = False) -> Any:
+        case, source = self._case(conditions), self._source
+        if self._offset == source.size:
+            self._block, self._offset = self._block + 1, 0
+        case.calls += 1
+        self._ready = 0
+        if case.block != self._block:
+            if isinstance(source, _Inverted) and not (many or source.is_worth_a_table(case)):
+                value = source.one(case.row, self._block, self._offset)
+                self._offset += 1
+                return value
+            case.values, case.block = source.all(case, self._block), self._block
+        self._ready, self._repeated, self._values = source.size, conditions, case.values or []
+        self._offset += 1
+        return self._values[self._offset - 1]
+
+    def _case(self, conditions: dict[Any, Any]) -> _Case:
+        key = self._reader.key(conditions)
+        try:
+            case = self._cases.get(key)
+        except TypeError:  # a list or an array, which the reader refuses by name
+            case = None
+        if case is None:
+            case = self._cases[key] = _Case(self._reader.encode(*key))
+            if len(self._cases) > _MOST_CASES:
+                self._cases.popitem(last=False)
+        return case
+
+    def __copy__(self) -> "Stream":
+        return Stream(self.model, **self._options).reset(self.position)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Stream":
+        return self.__copy__()  # a model never changes, so copies share it
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restored, (self.model.record(), self._options, self.position)
+
+    def __repr__(self) -> str:
+        targets = ", ".join(str(column.name) for column in self.model.schema.target_columns)
+        options = ", ".join(f"{name}={value!r}" for name, value in self._options.items())
+        return f"<Stream of {targets}: {options}; {self.position:,} drawn>"
+
+
+class _Inverted:
+    """Draws as the inverse CDF of uniforms, which come in blocks."""
+
+    size = 1024
+    _TABLE_COST = 64  # about as many single draws take as long as a table
+
+    def __init__(self, model: InputModel, path: tuple[int, int], antithetic: bool) -> None:
+        self._inverse = inversion.inverse_of(model)
+        self._column = model.schema.target_columns[0]
+        self._places = functools.lru_cache(maxsize=1)(
+            lambda block: inversion.places(uniforms(*path, block, self.size), antithetic)
+        )
+
+    def is_worth_a_table(self, case: _Case) -> bool:
+        return case.calls > self._TABLE_COST or (
+            case.calls > 1 and case.row in self._inverse.tables
+        )
+
+    def one(self, row: Row, block: int, offset: int) -> Any:
+        number = self._inverse.at(row, self._places(block).item(offset))
+        return scalars.python_value(self._column, number)
+
+    def all(self, case: _Case, block: int) -> list[Any]:
+        case.table = case.table or self._inverse.table(case.row)
+        numbers = inversion.look_up(case.table, self._places(block))
+        return scalars.python_values(self._column, numbers)
+
+
+class _Sampled:
+    """Draws from the model's own sampler, with a key for each block."""
+
+    size = 64
+
+    def __init__(self, model: InputModel, path: tuple[int, int]) -> None:
+        self._model, self._path = model, path
+        self._key = functools.lru_cache(maxsize=1)(lambda block: seed_key(*path, block))
+        self._tuple = _draw_type(tuple(str(c.name) for c in model.schema.target_columns))
+
+    def all(self, case: _Case, block: int) -> list[Any]:
+        model, conditions = self._model, inversion.as_rows(case.row)
+        drawn = model.model.sample(model.device_params, self._key(block), conditions, self.size)
+        rng = np.random.default_rng((*self._path, block))
+        numbers = model.schema.decode(Rows(*(np.asarray(part)[0] for part in drawn)), rng)
+        each = [scalars.python_values(c, numbers[c.name]) for c in model.schema.target_columns]
+        return each[0] if len(each) == 1 else list(map(self._tuple, *each))
+
+
+def uniforms(seed: int, substream: int, block: int, size: int) -> np.ndarray:
+    """One block of a substream's uniforms."""
+    generator = np.random.PCG64DXSM(np.random.SeedSequence(seed, spawn_key=(substream,)))
+    return np.random.Generator(generator.advance(block * size)).random(size)
+
+
+def one_row(given: Any) -> dict[Any, Any]:
+    """The conditions in a dict, a Series, a named tuple or a table of one row."""
+    if given is None:
+        return {}
+    if hasattr(given, "_asdict"):
+        return given._asdict()
+    if isinstance(given, Mapping | pd.Series):
+        return dict(given.items())
+    if isinstance(given, int | float):
+        raise InputError("Pass conditions by name, as in draw(load=0.7); take(n) gives n draws.")
+    frame = read_table(given)
+    if len(frame) != 1:
+        raise InputError(f"Expected one row of conditions, not {len(frame):,}.")
+    return {name: series.iloc[0] for name, series in frame.items()}
+
+
+@functools.cache
+def _draw_type(names: tuple[str, ...]) -> Any:
+    kind: Any = collections.namedtuple("Draw", names, rename=True)  # type: ignore[misc]
+    kind.__reduce__ = lambda draw: (tuple, (tuple(draw),))  # no other process can import this class
+    return kind
+
+
+def _restored(record: Record, options: dict[str, Any], position: int) -> Stream:
+    return Stream(InputModel.from_record(record), **options).reset(position)
