@@ -16,5 +16,6 @@ def get_config() -> ConfigDict:
     config.sigma_data = 0.5  # the spread of the targets that the denoiser's scaling expects
     config.process = "ddpm"  # or "edm"
     config.diffusion_steps = 100
+    config.tabulate = True  # interpolate the denoiser between 256 or more draws of one number
     config.averaging = 0.0  # decay of a moving average of the weights
     return config

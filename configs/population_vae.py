@@ -3,7 +3,14 @@
 from jaxgen.configs import deep
 from ml_collections import ConfigDict
 
-QUICK = {"encoder_widths": (32,), "decoder_widths": (32,), "latent_size": 4, "epochs": 30}
+QUICK = {
+    "encoder_widths": (32,),
+    "decoder_widths": (32, 32),
+    "latent_size": 2,
+    "epochs": 60,
+    "batch_size": 64,
+    "learning_rate": 1e-2,
+}
 AUTHORS = {
     **deep.AUTHORS_TRAINING,
     "encoder_widths": (512, 256, 128),

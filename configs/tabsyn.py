@@ -34,5 +34,6 @@ def get_config() -> ConfigDict:
     config.sigma_data = 0.5
     config.process = "edm"
     config.diffusion_steps = 20
+    config.tabulate = False
     config.averaging = 0.0  # decay of a moving average of the weights
     return config

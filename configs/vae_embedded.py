@@ -3,7 +3,7 @@
 from jaxgen.configs import deep, population_vae
 from ml_collections import ConfigDict
 
-QUICK = {**population_vae.QUICK, **deep.QUICK_EMBEDDING}
+QUICK = {**population_vae.QUICK, **deep.QUICK_EMBEDDING, "latent_size": 4}
 AUTHORS = {
     **population_vae.AUTHORS,
     **deep.AUTHORS_EMBEDDING,

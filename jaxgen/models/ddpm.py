@@ -24,19 +24,21 @@ from jaxgen import settings
 from jaxgen.layout import Array, Batch, Data, Params, Rows, Spec
 from jaxgen.models import deep
 from jaxgen.models.protocol import Model
-from jaxgen.nets.coding import Coding
+from jaxgen.nets.coding import Coding, to_normal
 from jaxgen.nets.denoiser import Denoiser
+from jaxgen.nets.heads import open_uniform
 
 Denoise = Callable[[Array, Array], Array]  # (noisy, sigma) -> the estimate of y
 
 _ACTIVATIONS = {"relu": nn.relu, "silu": nn.silu}
 _WIDEST_FOR_SIZE = 512  # layers grow to twice the size of y, up to this
 _SIGMA_MAX, _SIGMA_MIN, _RHO = 80.0, 0.002, 7
+_DRAWS_PER_NODE, _FEWEST_NODES = 8, 32
 _BLOCK = 4096  # draws whose activations stay in the cache from one step to the next
 
 
 class Process(NamedTuple):
-    draw_sigma: Callable[[Array, int], Array]  # (key, rows) -> [rows, 1]
+    noise_level: Callable[[Array], Array]  # from a uniform draw to the sigma to train on
     weight: Callable[[Array], Array]
     generate: Callable[[Denoise, Array, tuple[int, ...]], Array]  # (denoise, key, shape) -> y
 
@@ -62,7 +64,7 @@ def markov_chain(config: ConfigDict) -> Process:
         return jax.lax.scan(step, start, (steps, keys[1:]))[0]
 
     return Process(
-        lambda key, rows: jax.random.choice(key, steps[:, 0], (rows, 1)),
+        lambda uniform: jnp.asarray(steps[:, 0])[(uniform * len(steps)).astype(int)],
         lambda sigma: 1 / sigma**2,
         generate,
     )
@@ -84,16 +86,34 @@ def probability_flow(config: ConfigDict) -> Process:
         return denoise(jax.lax.scan(heun, start, (sigmas[:-1], sigmas[1:]))[0], sigmas[-1])
 
     return Process(
-        lambda key, rows: jnp.exp(1.2 * jax.random.normal(key, (rows, 1)) - 1.2),
+        lambda uniform: jnp.exp(1.2 * to_normal(uniform) - 1.2),
         lambda sigma: 1 / sigma**2 + 1 / config.sigma_data**2,
         generate,
     )
 
 
+def tabulated(denoise: Denoise, nodes: int) -> Denoise:
+    """A cheaper denoiser for many draws [rows, draws, 1] of one number.
+
+    For each row the network is a curve, which is run at a few nodes and interpolated between them.
+    """
+
+    def interpolate(noisy: Array, sigma: Array) -> Array:
+        least = noisy.min(axis=1, keepdims=True)
+        spacing = (noisy.max(axis=1, keepdims=True) - least) / (nodes - 1) + 1e-20
+        curve = denoise(least + spacing * np.arange(nodes)[:, None], sigma)
+        place = (noisy - least) / spacing
+        below = jnp.minimum(place.astype(int), nodes - 2)
+        left, right = (jnp.take_along_axis(curve, below + up, 1, mode="clip") for up in (0, 1))
+        return left + (place - below) * (right - left)
+
+    return interpolate
+
+
 def build(config: ConfigDict, spec: Spec) -> Model:
     given, coding = Coding(spec.conditions), Coding(spec.targets)
     process = settings.choice(config, "process", {"ddpm": markov_chain, "edm": probability_flow})
-    draw_sigma, weight, generate = process(config)
+    noise_level, weight, generate = process(config)
     size = max(coding.width, 1)
     net = Denoiser(
         size,
@@ -105,11 +125,12 @@ def build(config: ConfigDict, spec: Spec) -> Model:
     )
 
     def init(key: Array, params: Params, data: Data) -> Params:
-        return net.init(key, *(jnp.ones((1, width)) for width in (given.width, size, 1)))["params"]
+        examples = [jnp.ones((1, width)) for width in (given.width, size, 1)]
+        return deep.initial_weights(key, lambda key: net.init(key, *examples)["params"])
 
     def noise(key: Array, rows: int) -> tuple[Array, Array]:
-        sigma_key, normal_key = jax.random.split(key)
-        return draw_sigma(sigma_key, rows), jax.random.normal(normal_key, (rows, size))
+        uniforms = open_uniform(key, (rows, 1 + size))
+        return noise_level(uniforms[:, :1]), to_normal(uniforms[:, 1:])
 
     def loss(weights: Params, params: Params, batch: Batch, draws: tuple[Array, Array]) -> Array:
         (sigma, normal), x = draws, given.encode(batch.conditions)
@@ -118,15 +139,18 @@ def build(config: ConfigDict, spec: Spec) -> Model:
         return jnp.mean(weight(sigma) * (estimate - y) ** 2, axis=1)
 
     def sample(params: Params, key: Array, conditions: Rows, draws: int) -> Rows:
-        bound = net.bind({"params": params["diffusion"]})
-        context, rows = bound.context(given.encode(conditions)[:, None]), len(conditions.codes)
+        weights, rows = {"params": params["diffusion"]}, len(conditions.codes)
+        context = net.apply(weights, given.encode(conditions)[:, None], method=net.context)
 
         def denoise(noisy: Array, sigma: Array) -> Array:
-            weights = {"params": params["diffusion"]}
             return net.apply(weights, context, noisy, jnp.reshape(sigma, 1), method=net.denoise)
 
-        vectors = generate(denoise, key, (rows, draws, size)).reshape(-1, size)
-        drawn = coding.decode(*coding.split(vectors))
+        nodes = draws // _DRAWS_PER_NODE
+        tabulate = config.tabulate and size == 1 and nodes >= _FEWEST_NODES
+        vectors = generate(
+            tabulated(denoise, nodes) if tabulate else denoise, key, (rows, draws, size)
+        )
+        drawn = coding.decode(*coding.split(vectors.reshape(-1, size)))
         return jax.tree.map(lambda leaf: leaf.reshape(rows, draws, -1), drawn)
 
     widest = given.width + size

@@ -1,7 +1,8 @@
 """What the deep generative models share: how their settings become a training protocol."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+import jax
 import jax.numpy as jnp
 import optax
 from ml_collections import ConfigDict
@@ -86,13 +87,40 @@ def draws_codes(config: ConfigDict) -> bool:
     return settings.choice(config, "decoding", {"sample": True, "argmax": False})
 
 
-def init_mlp(net: MLP, key: Array, inputs: int, bias: Array | None = None) -> Params:
-    """Initial weights, with `bias` on the first outputs."""
-    weights = net.init(key, jnp.zeros((1, inputs)))["params"]
-    if bias is not None:
-        last = weights[f"Dense_{len(net.widths)}"]
-        last["bias"] = last["bias"].at[: len(bias)].set(bias)
-    return weights
+def initial_weights(key: Array, init: Callable[[Array], Params]) -> Params:
+    """Uniform weights in the shapes that `init` gives; kernels keep the variance, biases are 0.
+
+    One draw serves them all, because a draw for each array takes seconds to compile.
+    """
+    leaves, tree = jax.tree.flatten_with_path(jax.eval_shape(init, key))
+    count = sum(leaf.size for _, leaf in leaves)
+    drawn, weights = jax.random.uniform(key, (count,), minval=-1.0), []
+    for path, leaf in leaves:
+        own, drawn = drawn[: leaf.size].reshape(leaf.shape), drawn[leaf.size :]
+        if path[-1].key == "kernel":
+            own *= (3 / leaf.shape[-2]) ** 0.5
+        weights.append(jnp.zeros(leaf.shape) if path[-1].key == "bias" else own)
+    return jax.tree.unflatten(tree, weights)
+
+
+def init_mlps(key: Array, **nets: tuple[MLP, int]) -> Params:
+    """The initial weights of each named network, given with its number of inputs."""
+
+    def init(key: Array) -> Params:
+        return {
+            name: net.init(key, jnp.zeros((1, inputs)))["params"]
+            for name, (net, inputs) in nets.items()
+        }
+
+    return initial_weights(key, init)
+
+
+def with_bias(net: MLP, weights: Params, bias: Array) -> Params:
+    """The weights with `bias` on the first outputs."""
+    last = f"Dense_{len(net.widths)}"
+    return weights | {
+        last: weights[last] | {"bias": weights[last]["bias"].at[: len(bias)].set(bias)}
+    }
 
 
 def run_mlp(net: MLP, weights: Params, inputs: Sequence[Array]) -> Array:

@@ -6,6 +6,7 @@ rows. With the diffusion core this is TabSyn (Zhang et al., 2023).
 """
 
 import jax
+import jax.numpy as jnp
 from ml_collections import ConfigDict
 
 from jaxgen import settings
@@ -25,7 +26,7 @@ def build(config: ConfigDict, spec: Spec) -> Model:
         centre = data.train.weights @ train / data.train.weights.sum()
 
         def as_latent(batch: Batch, vectors: Array) -> Batch:
-            targets = Rows(jax.numpy.zeros(vectors.shape, "int32"), (vectors - centre) / 2)
+            targets = Rows(jnp.zeros(vectors.shape, jnp.int32), (vectors - centre) / 2)
             return batch._replace(targets=targets, extra=batch.targets)
 
         data = data._replace(train=as_latent(data.train, train), valid=as_latent(data.valid, valid))
@@ -33,11 +34,10 @@ def build(config: ConfigDict, spec: Spec) -> Model:
 
     def decoded(sample: judges.Sample) -> judges.Sample:
         def sample_rows(params: Params, key: Array, conditions: Rows, draws: int) -> Rows:
-            core_key, code_key = jax.random.split(key)
-            vectors = sample(params, core_key, conditions, draws).values.reshape(-1, embedding.size)
+            vectors = sample(params, key, conditions, draws).values.reshape(-1, embedding.size)
             values, logits = embedding.decode(params, 2 * vectors + params["centre"])
             if sampled:
-                logits += embedding.coding.gumbel(code_key, len(logits))
+                logits += jax.random.gumbel(jax.random.fold_in(key, 1 << 30), logits.shape)
             rows = embedding.coding.decode(values, logits)
             return jax.tree.map(lambda leaf: leaf.reshape(-1, draws, len(spec.targets)), rows)
 

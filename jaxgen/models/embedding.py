@@ -89,12 +89,17 @@ class Embedding:
         )
 
     def _init(self, key: Array, params: Params, data: Data) -> Params:
-        keys, rows = jax.random.split(key), data.train.targets
-        (tokens, _), encoder = self._encoder.init_with_output(keys[0], rows)
-        decoder = self._decoder.init(keys[1], tokens)["params"]
+        def init(key: Array) -> Params:
+            (tokens, _), encoder = self._encoder.init_with_output(key, data.valid.targets)
+            return {
+                "encoder": encoder["params"],
+                "decoder": self._decoder.init(key, tokens)["params"],
+            }
+
+        weights = deep.initial_weights(key, init)
         if self.coding.width:
-            decoder["bias"] = self.coding.marginal_outputs(data.train)[:, None]
-        return {"encoder": encoder["params"], "decoder": decoder}
+            weights["decoder"]["bias"] = self.coding.marginal_outputs(data.train)[:, None]
+        return weights
 
     def _noise(self, key: Array, rows: int) -> Array:
         return jax.random.normal(key, (rows, self.size))

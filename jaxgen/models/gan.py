@@ -21,7 +21,8 @@ from jaxgen import settings
 from jaxgen.layout import Array, Batch, Data, Params, Rows, Spec
 from jaxgen.models import deep, judges
 from jaxgen.models.protocol import Model, draw_by_row
-from jaxgen.nets.coding import Coding
+from jaxgen.nets.coding import Coding, to_gumbel, to_normal
+from jaxgen.nets.heads import open_uniform
 from jaxgen.nets.mlp import MLP
 from jaxgen.training import stages
 
@@ -52,16 +53,14 @@ def build(config: ConfigDict, spec: Spec, judge: judges.Judge | None = None) -> 
     judge = judge or judges.for_spec(spec)
 
     def noise(key: Array, rows: int) -> _Noise:
-        keys = jax.random.split(key, 3)
-        return _Noise(
-            jax.random.normal(keys[0], (rows, config.latent_size)),
-            coding.gumbel(keys[1], rows) if sampled else jnp.zeros((rows, 1)),
-            jax.random.uniform(keys[2], (rows, 1)),
-        )
+        latent = config.latent_size
+        uniforms = open_uniform(key, (rows, latent + 1 + coding.slots * sampled))
+        gumbel = to_gumbel(uniforms[:, latent + 1 :]) if sampled else None
+        return _Noise(to_normal(uniforms[:, :latent]), gumbel, uniforms[:, latent : latent + 1])
 
     def outputs(weights: Params, x: Array, draws: _Noise) -> tuple[Array, Array]:
         values, logits = coding.split(deep.run_mlp(generator, weights, [x, draws.latent]))
-        return values, logits + draws.gumbel
+        return values, logits + draws.gumbel if sampled else logits
 
     def generate(weights: Params, x: Array, draws: _Noise) -> Array:
         values, logits = outputs(weights, x, draws)
@@ -97,11 +96,13 @@ def build(config: ConfigDict, spec: Spec, judge: judges.Judge | None = None) -> 
         return jax.tree.map(lambda leaf: jnp.clip(leaf, -config.clip, config.clip), weights)
 
     def init(key: Array, params: Params, data: Data) -> tuple[Params, Params]:
-        keys, start = jax.random.split(key), coding.marginal_outputs(data.train) * sampled
-        return (
-            deep.init_mlp(generator, keys[0], given.width + config.latent_size, start),
-            constrain(deep.init_mlp(critic, keys[1], given.width + coding.width)),
+        weights = deep.init_mlps(
+            key,
+            generator=(generator, given.width + config.latent_size),
+            critic=(critic, given.width + coding.width),
         )
+        start = coding.marginal_outputs(data.train) * sampled
+        return deep.with_bias(generator, weights["generator"], start), constrain(weights["critic"])
 
     @draw_by_row
     def sample(params: Params, key: Array, conditions: Rows) -> Rows:

@@ -22,8 +22,9 @@ from jaxgen.layout import Array, Batch, Data, Params, Rows, Spec
 from jaxgen.models import deep
 from jaxgen.models.protocol import Model
 from jaxgen.nets import spline
-from jaxgen.nets.coding import Coding
-from jaxgen.nets.mlp import MLP, fan_in_uniform
+from jaxgen.nets.coding import Coding, to_gumbel, to_normal
+from jaxgen.nets.heads import open_uniform
+from jaxgen.nets.mlp import MLP
 from jaxgen.training import stages
 from jaxgen.training.batches import take
 
@@ -55,12 +56,9 @@ class _Coupling(nn.Module):
     @nn.compact
     def __call__(self, inputs: Array) -> _Layer:
         hidden = MLP(self.widths)(inputs)
-        summary = nn.Dense(_SUMMARY, kernel_init=fan_in_uniform)(hidden)
-        zeros = nn.initializers.zeros
-        shape = nn.Dense(spline.shape_size(self.bins), kernel_init=zeros)(nn.soft_sign(summary))
-        logits = jnp.zeros((len(inputs), 1))
-        if self.codes > 1:
-            logits = nn.Dense(self.codes, kernel_init=zeros)(hidden)
+        summary = nn.Dense(_SUMMARY)(hidden)
+        shape = nn.Dense(spline.shape_size(self.bins), name="shape")(nn.soft_sign(summary))
+        logits = nn.Dense(self.codes)(hidden) if self.codes > 1 else jnp.zeros((len(inputs), 1))
         return _Layer(summary[:, 0], _LEAST_SCALE + jax.nn.squareplus(summary[:, 1]), shape, logits)
 
 
@@ -75,8 +73,10 @@ class _Flow:
         self.inputs = max(self.given.width + self.earlier.width, 1)
 
     def init(self, key: Array, params: Params, data: Data) -> Params:
-        keys, example = jax.random.split(key, len(self.sizes)), jnp.zeros((1, self.inputs))
-        return jax.vmap(lambda key: self.net.init(key, example)["params"])(keys)
+        examples = jnp.zeros((len(self.sizes), 1, self.inputs))
+        each = jax.vmap(self.net.init, in_axes=(None, 0))
+        weights = deep.initial_weights(key, lambda key: each(key, examples)["params"])
+        return weights | {"shape": jax.tree.map(jnp.zeros_like, weights["shape"])}  # the identity
 
     def layer(self, weights: Params, index: Array, x: Array, targets: Rows) -> _Layer:
         """The layer of target `index`, from its own weights."""
@@ -127,10 +127,10 @@ def build(config: ConfigDict, spec: Spec) -> Model:
         x = jnp.repeat(flow.given.encode(conditions), draws, axis=0)
 
         def draw_target(index: Array, drawn: Rows) -> Rows:
-            code_key, value_key = jax.random.split(jax.random.fold_in(key, index))
+            uniforms = open_uniform(jax.random.fold_in(key, index), (len(x), 1 + flow.sizes.max()))
             layer = flow.layer(take(params["flow"], index), index, x, drawn)
-            codes = jax.random.categorical(code_key, layer.logits)
-            values = layer.inverse(jax.random.normal(value_key, (len(x),)))
+            codes = jnp.argmax(layer.logits + to_gumbel(uniforms[:, 1:]), axis=1)
+            values = layer.inverse(to_normal(uniforms[:, 0]))
             return Rows(drawn.codes.at[:, index].set(codes), drawn.values.at[:, index].set(values))
 
         blank = Rows(jnp.zeros((len(x), count), jnp.int32), jnp.zeros((len(x), count)))

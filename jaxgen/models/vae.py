@@ -16,7 +16,8 @@ from ml_collections import ConfigDict
 from jaxgen.layout import Array, Batch, Data, Params, Rows, Spec
 from jaxgen.models import deep
 from jaxgen.models.protocol import Model, draw_by_row
-from jaxgen.nets.coding import Coding
+from jaxgen.nets.coding import Coding, to_gumbel, to_normal
+from jaxgen.nets.heads import open_uniform
 from jaxgen.nets.mlp import MLP
 
 _MAX_LOG_VARIANCE = 8.0  # of the encoder, which an outlying row could otherwise overflow
@@ -29,11 +30,13 @@ def build(config: ConfigDict, spec: Spec) -> Model:
     decoder = MLP(config.decoder_widths, coding.width + coding.values * config.learned_scale)
 
     def init(key: Array, params: Params, data: Data) -> Params:
-        keys, start = jax.random.split(key), coding.marginal_outputs(data.train)
-        return {
-            "encoder": deep.init_mlp(encoder, keys[0], given.width + coding.width),
-            "decoder": deep.init_mlp(decoder, keys[1], given.width + latent, start),
-        }
+        weights = deep.init_mlps(
+            key,
+            encoder=(encoder, given.width + coding.width),
+            decoder=(decoder, given.width + latent),
+        )
+        start = coding.marginal_outputs(data.train)
+        return weights | {"decoder": deep.with_bias(decoder, weights["decoder"], start)}
 
     def decode(weights: Params, x: Array, z: Array) -> tuple[Array, Array, Array]:
         outputs = deep.run_mlp(decoder, weights["decoder"], [x, z])
@@ -59,12 +62,13 @@ def build(config: ConfigDict, spec: Spec) -> Model:
         )
 
     def draw(params: Params, key: Array, conditions: Rows) -> Rows:
-        x, (normal_key, code_key) = given.encode(conditions), jax.random.split(key)
-        normals = jax.random.normal(normal_key, (len(x), latent + coding.values))
-        values, scales, logits = decode(params["vae"], x, normals[:, :latent])
+        x = given.encode(conditions)
+        uniforms = open_uniform(key, (len(x), latent + coding.width))
+        values, scales, logits = decode(params["vae"], x, to_normal(uniforms[:, :latent]))
+        for_values, for_codes = coding.split(uniforms[:, latent:])
         if config.learned_scale:
-            values += scales * normals[:, latent:]
-        return coding.decode(values, logits + coding.gumbel(code_key, len(x)) * sampled)
+            values += scales * to_normal(for_values)
+        return coding.decode(values, logits + to_gumbel(for_codes) * sampled)
 
     widest = given.width + coding.width
     stage = deep.descent(

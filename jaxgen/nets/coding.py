@@ -13,7 +13,7 @@ import numpy as np
 from jaxgen.errors import InputError
 from jaxgen.layout import Array, Batch, FieldSpec, Rows
 from jaxgen.nets.encodings import slot_offsets, slot_weights
-from jaxgen.nets.heads import code_log_probs, open_uniform
+from jaxgen.nets.heads import code_log_probs
 
 MAX_WIDTH = 8192
 
@@ -57,7 +57,7 @@ class Coding:
         return vectors[..., : self.values], vectors[..., self.values : self.width]
 
     def decode(self, values: Array, logits: Array) -> Rows:
-        """Rows [n] with each field's likeliest code. Add `gumbel` noise to draw one instead."""
+        """Rows [n] with each field's likeliest code. Add Gumbel noise to draw one instead."""
         shape = (len(values), len(self.fields))
         codes = jnp.zeros(shape, jnp.int32)
         if self.slots:
@@ -66,9 +66,6 @@ class Coding:
         if self.values < len(self.fields):
             values = jnp.zeros(shape).at[:, self.continuous].set(values)
         return Rows(codes, values)
-
-    def gumbel(self, key: Array, rows: int) -> Array:
-        return -jnp.log(-jnp.log(open_uniform(key, (rows, self.slots))))
 
     def softmax(self, logits: Array) -> tuple[Array, Array]:
         """Each field's probabilities, and its likeliest code as one-hot slots."""
@@ -93,3 +90,12 @@ class Coding:
 
     def _largest(self, slots: Array) -> Array:
         return jax.ops.segment_max(slots.T, self._group, len(self.coded), indices_are_sorted=True).T
+
+
+def to_gumbel(uniforms: Array) -> Array:
+    return -jnp.log(-jnp.log(uniforms))
+
+
+def to_normal(uniforms: Array) -> Array:
+    """So that one draw of uniforms, which is slow to compile, can give noise of several kinds."""
+    return 2**0.5 * jax.lax.erf_inv(2 * uniforms - 1)

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxgen.layout import Array
-from jaxgen.nets.mlp import MLP, fan_in_uniform
+from jaxgen.nets.mlp import MLP
 
 
 class Denoiser(nn.Module):
@@ -27,8 +27,8 @@ class Denoiser(nn.Module):
     def setup(self) -> None:
         first = self.widths[0]
         self.from_conditions = MLP(self.condition_widths, self.size + first, self.activation)
-        self.from_values = nn.Dense(first, use_bias=False, kernel_init=fan_in_uniform)
-        self.from_sigma = nn.Dense(first, kernel_init=fan_in_uniform)
+        self.from_values = nn.Dense(first, use_bias=False)
+        self.from_sigma = nn.Dense(first)
         self.shared = MLP(self.widths[1:], self.size, self.activation)
 
     def __call__(self, conditions: Array, noisy: Array, sigma: Array) -> Array:

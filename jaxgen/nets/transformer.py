@@ -12,11 +12,7 @@ from jaxgen.layout import Array, Rows
 from jaxgen.nets.coding import Coding
 from jaxgen.nets.encodings import slot_offsets
 
-_fan_in_uniform = nn.initializers.variance_scaling(1.0, "fan_in", "uniform", in_axis=1, out_axis=0)
-
-
-def _centred_uniform(key: Array, shape: tuple[int, ...]) -> Array:
-    return jax.random.uniform(key, shape, minval=-1.0)
+_blank = nn.initializers.zeros  # only shapes are set here; see `deep.initial_weights`
 
 
 class _Linear(nn.Module):
@@ -24,9 +20,9 @@ class _Linear(nn.Module):
 
     @nn.compact
     def __call__(self, tokens: Array) -> Array:
-        kernel = self.param("kernel", _fan_in_uniform, (self.outputs, len(tokens)))
-        bias = self.param("bias", nn.initializers.zeros, (self.outputs, 1))
-        outputs = kernel @ tokens.reshape(len(tokens), -1) + bias
+        kernel = self.param("kernel", _blank, (len(tokens), self.outputs))
+        bias = self.param("bias", _blank, (self.outputs, 1))
+        outputs = kernel.T @ tokens.reshape(len(tokens), -1) + bias
         return outputs.reshape(-1, *tokens.shape[1:])
 
 
@@ -65,10 +61,10 @@ class Encoder(nn.Module):
     @nn.compact
     def __call__(self, rows: Rows) -> tuple[Array, Array]:
         offsets = slot_offsets(self.coding.fields)
-        table = self.param("codes", _centred_uniform, (int(offsets[-1]), self.size))
+        table = self.param("codes", _blank, (int(offsets[-1]), self.size))
         tokens = table[offsets[:-1] + rows.codes].T
         if self.coding.values:
-            slopes = self.param("values", _centred_uniform, (self.size, self.coding.values, 1))
+            slopes = self.param("values", _blank, (self.size, self.coding.values, 1))
             values, _ = self.coding.split(self.coding.encode(rows))
             tokens = tokens.at[:, self.coding.continuous].add(slopes * values.T)
         tokens = Transformer(self.depth, self.width)(tokens)
@@ -87,7 +83,7 @@ class Decoder(nn.Module):
     def __call__(self, tokens: Array) -> tuple[Array, Array]:
         tokens = Transformer(self.depth, self.width)(tokens)
         entries = max(self.coding.width, 1)
-        kernel = self.param("kernel", _centred_uniform, (len(tokens), entries, 1))
-        bias = self.param("bias", nn.initializers.zeros, (entries, 1))
-        outputs = jnp.sum(kernel * tokens[:, self.coding.owner], axis=0) + bias
+        readers = self.param("readers", _blank, (len(tokens), entries, 1))
+        bias = self.param("bias", _blank, (entries, 1))
+        outputs = jnp.sum(readers * tokens[:, self.coding.owner], axis=0) + bias
         return self.coding.split(outputs.T)
