@@ -5,18 +5,17 @@ One draw needs only the two knots around it; for many draws all knots are tabula
 same value, which is why a stream's values do not depend on what it has remembered.
 """
 
-import functools
 import math
 import weakref
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from jaxgen import scalars
 from jaxgen.input_model import InputModel
-from jaxgen.layout import Params, Rows
+from jaxgen.layout import Rows
+from jaxgen.models.mixture_row import MixtureRow
 from jaxgen.scalars import Row
 
 CELLS = 8192
@@ -50,17 +49,18 @@ class Inverse:
         self._schema = model.schema
         self._decode = scalars.decoder(model.schema.targets[0].field)
         self._stepped = model.holds_rows  # it resamples, so what lies between its values is not its
-        self._quantiles = functools.partial(_on_device, model.model.quantile, model.device_params)
-        self._pair: Callable[[Row, float, float], tuple[Sequence[int], Sequence[float]]]
-        self._pair = lambda row, *levels: tuple(
-            part.tolist() for part in self._quantiles(row, np.array(levels))
-        )
+        self._solver: MixtureRow | _OnDevice
+        if model.name == "mixture":
+            spec = model.schema.spec(model.padded_rows)
+            self._solver = MixtureRow(model.config, spec, model.params)
+        else:
+            self._solver = _OnDevice(model)
         self.tables: dict[Row, Table] = {}
 
     def at(self, row: Row, place: float) -> float:
         """`look_up(self.table(row), place)`, without the table."""
         cell = int(place)
-        codes, values = self._pair(row, _LEVELS.item(cell), _LEVELS.item(cell + 1))
+        codes, values = self._solver.pair(row, _LEVELS.item(cell), _LEVELS.item(cell + 1))
         if not math.isfinite(values[0] + values[1]):
             self.table(row)  # which says what went wrong
         start, end = self._decode(codes[0], values[0]), self._decode(codes[1], values[1])
@@ -70,7 +70,7 @@ class Inverse:
 
     def table(self, row: Row) -> Table:
         if row not in self.tables:
-            codes, values = self._quantiles(row, _LEVELS)
+            codes, values = self._solver.quantiles(row, _LEVELS)
             found = Rows(codes[:, None], values[:, None])
             (numbers,) = self._schema.decode(found, np.random.default_rng(0)).values()
             if len(self.tables) >= _MOST_TABLES:
@@ -92,8 +92,17 @@ def as_rows(row: Row) -> Rows:
     return Rows(codes[None].astype(np.int32), values[None].astype(np.float32))
 
 
-def _on_device(
-    quantile: Callable[..., Rows], params: Params, row: Row, levels: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    codes, values = quantile(params, as_rows(row), levels.astype(np.float32))
-    return np.asarray(codes)[0, :, 0], np.asarray(values)[0, :, 0]
+class _OnDevice:
+    """Quantiles from a model's own jitted function."""
+
+    def __init__(self, model: InputModel) -> None:
+        self._quantile: Any = model.model.quantile
+        self._params = model.device_params
+
+    def quantiles(self, row: Row, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        codes, values = self._quantile(self._params, as_rows(row), levels.astype(np.float32))
+        return np.asarray(codes)[0, :, 0], np.asarray(values)[0, :, 0]
+
+    def pair(self, row: Row, low: float, high: float) -> tuple[list[int], list[float]]:
+        codes, values = self.quantiles(row, np.array([low, high]))
+        return codes.tolist(), values.tolist()

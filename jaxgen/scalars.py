@@ -5,6 +5,7 @@ These are quick paths through `tables`, and fall back on it for whatever is unus
 
 import difflib
 import functools
+import math
 import operator
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
@@ -141,9 +142,13 @@ def python_values(column: Column, numbers: np.ndarray) -> list[Any]:
     return [int(n) + column.offset for n in rounded] if column.offset else list(map(int, rounded))
 
 
-def python_value(column: Column, number: float) -> Any:
+def to_python(column: Column) -> Callable[[float], Any]:
     """`python_values` for one number."""
-    if column.kind not in ("real", "whole"):
-        return python_values(column, np.array([number]))[0]
-    rounded = round_to_step(number, column.step)  # type: ignore[arg-type]
-    return float(rounded) if column.kind == "real" else int(rounded) + column.offset
+    step, decimals = column.step, round(-math.log10(column.step or 1))
+    if column.kind == "whole" and step == 1:
+        return lambda number: round(number) + column.offset
+    if column.kind == "real" and not step:
+        return float
+    if column.kind == "real" and 0 <= decimals <= 12 and step == 1 / (parts := 10**decimals):
+        return lambda number: round(number / step) / parts
+    return lambda number: python_values(column, np.array([number]))[0]

@@ -169,11 +169,12 @@ class _Inverted:
     """Draws as the inverse CDF of uniforms, which come in blocks."""
 
     size = 1024
-    _TABLE_COST = 64  # about as many single draws take as long as a table
+    _TABLE_COST = 48  # after this many single draws, a table is likely to repay its cost
 
     def __init__(self, model: InputModel, path: tuple[int, int], antithetic: bool) -> None:
         self._inverse = inversion.inverse_of(model)
         self._column = model.schema.target_columns[0]
+        self._to_python = scalars.to_python(self._column)
         self._places = functools.lru_cache(maxsize=1)(
             lambda block: inversion.places(uniforms(*path, block, self.size), antithetic)
         )
@@ -184,8 +185,7 @@ class _Inverted:
         )
 
     def one(self, row: Row, block: int, offset: int) -> Any:
-        number = self._inverse.at(row, self._places(block).item(offset))
-        return scalars.python_value(self._column, number)
+        return self._to_python(self._inverse.at(row, self._places(block).item(offset)))
 
     def all(self, case: _Case, block: int) -> list[Any]:
         case.table = case.table or self._inverse.table(case.row)
