@@ -63,8 +63,8 @@ def age_mixing(persons: pd.DataFrame) -> pd.Series:
 
 
 def fingerprints(persons: pd.DataFrame) -> pd.Series:
-    """A hash of each household that ignores the order of its members. Ages count by band."""
-    rows = persons[HOME + PERSON].assign(**{AGE: persons[AGE] // 5})
+    """A hash of each household that ignores the order of its members."""
+    rows = persons[HOME + PERSON]
     return pd.util.hash_pandas_object(rows, index=False).groupby(persons[ID].to_numpy()).sum()
 
 

@@ -1,10 +1,9 @@
-"""Households: the settings of `masked`, which draws all but the members' ages, and those for ages."""
-
-from ml_collections import ConfigDict
+"""Households: the settings of `masked`, which draws all but ages, and those for ages."""
 
 from jaxgen.configs import masked
+from ml_collections import ConfigDict
 
-QUICK = masked.QUICK | {"age_members": 2, "age_width": 32, "age_epochs": 12}
+QUICK = masked.QUICK | {"age_members": 2, "age_width": 32, "age_epochs": 12, "age_pool_rows": 4096}
 
 
 def get_config() -> ConfigDict:
@@ -25,6 +24,8 @@ def get_config() -> ConfigDict:
 
     config.age_forbid_above = 8.0  # ages beyond those seen are impossible if more were expected
     config.age_raking_prior = 20.0  # rows' worth of belief in the network's own tables
-    config.age_gap_prior = 2.0  # the same for the table of age gaps
-    config.age_raking_rounds = 5
+    config.age_gap_prior = 0.1  # the same for the table of age gaps
+    config.age_raking_rounds = 3
+    config.age_pools = 2  # times that households are drawn to fit the raking
+    config.age_pool_rows = 24_000  # persons in each
     return config

@@ -1,16 +1,17 @@
-"""The ages of a household's members, oldest first: each a softmax over ranks no higher than the last.
+"""The ages of a household's members, oldest first: a softmax over the ranks up to the last one.
 
 A network gives two sets of logits, one by the age itself and one by the gap to the previous member.
 Their sum can say both "a child under six" and "about as old as the partner", which neither does
-alone. The result is then raked towards the survey's tables of ages and gaps.
+alone. Tilts from `age_raking` are added to them.
 
 The first condition is the previous member's rank, whose missing code means that there is none. The
-second is the role: twice the position (0, 1, or 2 for any later), plus 1 for the last member.
+second is the role: twice the position (0, 1, or 2 for any later), plus 1 for the last member. The
+third is, for the third member, the gap between two adults before them. Adults start at `adult`.
 """
 
 import functools
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import flax.linen as nn
@@ -24,17 +25,14 @@ from jaxgen import settings
 from jaxgen.blocks import padded_rows
 from jaxgen.layout import UNKNOWN, Array, Batch, Data, FieldSpec, Params, Spec
 from jaxgen.models import raking
+from jaxgen.models.age_raking import IMPOSSIBLE, ROLES, limits
 from jaxgen.nets.encodings import SlotTable, look_up, slot_offsets, slot_trust, slot_weights
 from jaxgen.nets.heads import CodeHead
 from jaxgen.nets.mlp import MLP
 from jaxgen.training import stages
 from jaxgen.training.batches import hold_out_fold, take
 
-ROLES = 6
 _BLOCK = 2048
-_IMPOSSIBLE = -1e4
-_BANDS = 18
-_MAX_RAKED_ROWS = 1 << 17
 
 
 class AgeModel(NamedTuple):
@@ -62,15 +60,15 @@ def _by_rank(by_gap: Array, previous: Array, ranks: int) -> Array:
     """Logits for each gap as logits for each rank. No member is older than the previous one."""
     gaps = previous[:, None] - jnp.arange(ranks)
     shifted = jnp.take_along_axis(by_gap, jnp.clip(gaps, 0, ranks - 1), axis=1)
-    return jnp.where(previous[:, None] == ranks, 0.0, jnp.where(gaps < 0, _IMPOSSIBLE, shifted))
+    return jnp.where(previous[:, None] == ranks, 0.0, jnp.where(gaps < 0, IMPOSSIBLE, shifted))
 
 
-def build(config: ConfigDict, spec: Spec) -> AgeModel:
-    return _build(json.dumps(config.to_dict()), spec)
+def build(config: ConfigDict, spec: Spec, adult: int) -> AgeModel:
+    return _build(json.dumps(config.to_dict()), spec, adult)
 
 
 @functools.lru_cache(maxsize=16)
-def _build(stored: str, spec: Spec) -> AgeModel:
+def _build(stored: str, spec: Spec, adult: int) -> AgeModel:
     config, (age,) = settings.from_json(json.loads(stored)), spec.targets
     net, layout = _Net(spec.conditions, age, config.width), raking.pairing(spec.conditions)
 
@@ -95,7 +93,8 @@ def _build(stored: str, spec: Spec) -> AgeModel:
         roles = codes[:, 1]
         cells = jnp.where(layout.paired & (codes >= 0), codes * ROLES + roles[:, None], UNKNOWN)
         tilts = look_up(params["age_tilts"].reshape(-1, age.size), layout.offsets * ROLES, cells)
-        tilts += _by_rank(params["gap_tilts"][roles], codes[:, 0], age.size)
+        young, grown = (_by_rank(own[roles], codes[:, 0], age.size) for own in params["gap_tilts"])
+        tilts += jnp.where(jnp.arange(age.size) < adult, young, grown)
         return jax.nn.softmax(logits.mean(axis=0) + tilts)
 
     def probabilities(params: Params, codes: np.ndarray) -> np.ndarray:
@@ -103,15 +102,12 @@ def _build(stored: str, spec: Spec) -> AgeModel:
         parts = [predict(params, padded_rows(codes, rows, _BLOCK)) for rows in blocks]
         return np.concatenate(parts)[: len(codes)]
 
-    def rake(key: Array, params: Params, data: Data) -> tuple[Params, Data]:
+    def limit(key: Array, params: Params, data: Data) -> tuple[Params, Data]:
         train = take(data.train, slice(int(data.rows)))
-        params = params | {
-            "age_tilts": _limits(layout, train, age.size, config.forbid_above),
-            "gap_tilts": np.zeros((ROLES, age.size), np.float32),
-        }
-        train = take(train, slice(_MAX_RAKED_ROWS))
-        probs = probabilities(params, train.conditions.codes)
-        return params | _raked(layout, params, train, probs, config), data
+        return params | {
+            "age_tilts": limits(layout, train, age.size, config.forbid_above),
+            "gap_tilts": np.zeros((2, ROLES, age.size), np.float32),
+        }, data
 
     network = stages.gradient(
         "ages",
@@ -125,89 +121,5 @@ def _build(stored: str, spec: Spec) -> AgeModel:
         members=config.members,
         view=hold_out_fold(config.fold),
     )
-    all_stages = (stages.closed_form(count), network, stages.closed_form(rake, traced=False))
+    all_stages = (stages.closed_form(count), network, stages.closed_form(limit, traced=False))
     return AgeModel(all_stages, probabilities)
-
-
-def _limits(layout: raking.Pairing, train: Batch, ranks: int, threshold: float) -> np.ndarray:
-    """[slots, roles, ranks]: tilts against ages beyond those seen with a value, in a role.
-
-    A limit stands if the role alone would have put `threshold` rows beyond it. No household's
-    oldest member may be younger than any in the survey, however few rows there are.
-    """
-    codes, ages = train.conditions.codes, train.targets.codes[:, 0]
-    seen = np.zeros((layout.slots, ROLES, ranks))
-    for field in np.flatnonzero(layout.paired):
-        np.add.at(seen, (layout.offsets[field] + codes[:, field], codes[:, 1], ages), 1)
-    by_role = np.zeros((ROLES, ranks))
-    np.add.at(by_role, (codes[:, 1], ages), 1)
-    expected = seen.sum(2, keepdims=True) * by_role / np.maximum(by_role.sum(1, keepdims=True), 1)
-    tilts = np.zeros(seen.shape, np.float32)
-    for beyond in (seen.cumsum(2) == 0, seen[..., ::-1].cumsum(2)[..., ::-1] == 0):
-        surprise = (expected * beyond).sum(2, keepdims=True)
-        everywhere = beyond.all(1, keepdims=True)
-        pooled = (expected * everywhere).sum((1, 2), keepdims=True)
-        tilts[(beyond & (surprise > threshold)) | (everywhere & (pooled > threshold))] = (
-            raking.FORBIDDEN
-        )
-    oldest = by_role[:2].sum(0)
-    # Rank 0 may stand for unknown ages, which must not open the way to the ages above it.
-    too_young = np.r_[oldest[0] == 0, oldest[1:].cumsum() == 0]
-    tilts[layout.offsets[1] + np.arange(2), np.arange(2)] += _IMPOSSIBLE * too_young
-    return tilts
-
-
-class _Table(NamedTuple):
-    """A table to rake to. Its cells are groups of one field's codes by groups of ages or gaps."""
-
-    field: int
-    rows: np.ndarray  # the group of each code
-    columns: np.ndarray  # of each rank, or gap
-    prior: float
-    by_gap: bool = False
-
-
-def _tables(layout: raking.Pairing, ranks: int, config: ConfigDict) -> Iterator[_Table]:
-    exact, roles = np.arange(ranks), np.arange(ROLES)
-    bands = exact // -(-ranks // _BANDS)
-    for field in np.flatnonzero(layout.paired):
-        spec = layout.fields[field]
-        rows = np.arange(spec.size)
-        if spec.kind == "ordinal" and spec.size > 32:
-            rows = rows // -(-spec.size // _BANDS)
-            rows[-1] += spec.missing
-        yield _Table(field, rows, bands, config.raking_prior)
-    yield _Table(1, roles * 0, exact, config.raking_prior)
-    yield _Table(1, roles * 0, bands, 1.0)
-    gap_bands = np.floor(np.sqrt(4 * exact)).astype(int)
-    yield _Table(1, np.array([0, 0, 1, 2, 3, 3]), gap_bands, config.gap_prior, by_gap=True)
-
-
-def _raked(
-    layout: raking.Pairing, params: Params, train: Batch, probs: np.ndarray, config: ConfigDict
-) -> Params:
-    """Iterative proportional fitting under a Gamma prior, which leaves thin cells as they are."""
-    codes, ages, ranks = train.conditions.codes, train.targets.codes, probs.shape[1]
-    weights = train.weights * train.weights.sum() / np.sum(train.weights**2)
-    gaps = np.where(codes[:, :1] < ranks, np.maximum(codes[:, :1] - np.arange(ranks), 0), 0)
-    tables = list(_tables(layout, ranks, config))
-    factors = [np.ones((t.rows.max() + 1, t.columns.max() + 1)) for t in tables]
-    for _ in range(config.raking_rounds):
-        for table, factor in zip(tables, factors, strict=True):
-            columns = table.columns[gaps] if table.by_gap else table.columns
-            cells = table.rows[codes[:, table.field], None] * factor.shape[1] + columns
-            observed = np.bincount(np.take_along_axis(cells, ages, 1)[:, 0], weights, factor.size)
-            expected = np.bincount(cells.ravel(), (probs * weights[:, None]).ravel(), factor.size)
-            ratio = (observed + table.prior) / (expected + table.prior * factor.ravel() + 1e-9)
-            ratio = np.clip(ratio, 1e-3, 1e3)
-            factor *= ratio.reshape(factor.shape)
-            probs = probs * ratio.astype(np.float32)[cells]
-            probs /= probs.sum(axis=1, keepdims=True)
-    age_tilts, gap_tilts = params["age_tilts"].copy(), params["gap_tilts"].copy()
-    for table, factor in zip(tables, factors, strict=True):
-        tilt = np.log(factor)[table.rows[:, None], table.columns]
-        if table.by_gap:
-            gap_tilts += tilt
-        else:
-            age_tilts[layout.offsets[table.field] + np.arange(len(tilt))] += tilt[:, None]
-    return {"age_tilts": age_tilts, "gap_tilts": gap_tilts}

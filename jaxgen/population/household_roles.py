@@ -47,7 +47,7 @@ def find_size_columns(roster: Roster) -> list[SizeColumn]:
         if values.dtype.kind == "b" or not (numbers > 1).any():
             continue
         top, equal = np.nanmax(numbers), np.mean(numbers == sizes)
-        # Surveys miss members, so a size may exceed the rows; a count of adults falls short of them.
+        # Surveys miss members, so a size may exceed the rows. A count of adults falls short.
         short = np.mean((numbers < sizes) & (numbers < top) & (numbers > 0))
         if top < sizes.max() and (numbers == np.minimum(sizes, top)).all():
             found.append((1.0, SizeColumn(name, int(top))))

@@ -44,7 +44,7 @@ class Learned:
 
     @property
     def person_columns(self) -> Sequence[Column]:
-        age = [self.members.ages.column] if self.members.ages else []
+        age = [self.members.ages.scale.column] if self.members.ages else []
         return [*age, *self.members.trait_columns, *(column for column, _ in self.numbering)]
 
     def draw(self, n: int, given: pd.DataFrame | None, seed: int) -> Iterator[Roster]:
@@ -86,8 +86,9 @@ class Learned:
         if (wrong := ~((sizes >= 1) & (sizes <= MAX_MEMBERS) & (sizes % 1 == 0))).any():
             row = int(wrong.argmax())
             raise InputError(
-                f"{self.size} is given as {given[self.size].iloc[row]} in {place(given.index, row)}. "
-                f"It is the number of members: a whole number from 1 to {MAX_MEMBERS:,}."
+                f"{self.size} is given as {given[self.size].iloc[row]} in "
+                f"{place(given.index, row)}. It is the number of members: a whole number from 1 "
+                f"to {MAX_MEMBERS:,}."
             )
 
     def record(self) -> Record:

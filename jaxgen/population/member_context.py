@@ -35,11 +35,13 @@ class Turns:
     counts: Sequence[Count]
     age_ranks: int
 
-    def for_ages(self) -> Iterator[tuple[np.ndarray, Numbers]]:
+    def for_ages(self, adult: int) -> Iterator[tuple[np.ndarray, Numbers]]:
         """The persons at each position in turn, and what their ages may depend on."""
         for position, rows, known in self._walk([c for c in self.counts if c.column == "age"]):
             ages = self.persons["age"]
             known["previous age"] = _earlier(ages, rows, 1, position >= 1)
+            gaps = _earlier(ages, rows, 2, position == 2) - known["previous age"]
+            known["adults' gap"] = np.where(known["previous age"] >= adult, gaps // 6, np.nan)
             known["age before that"] = self._band(_earlier(ages, rows, 2, position >= 3), 18)
             known["first age"] = self._band(_earlier(ages, rows, position, position >= 2), 18)
             yield rows, known

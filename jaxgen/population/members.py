@@ -4,82 +4,29 @@ Inside, columns go by position ("household 2", "trait 0"), so no user's name can
 """
 
 import dataclasses
-import functools
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 import pandas as pd
 from ml_collections import ConfigDict
 
-from jaxgen import runtime, settings
 from jaxgen.blocks import padded_rows
 from jaxgen.checkpoint import Record
-from jaxgen.errors import InputError
 from jaxgen.fitting import fit_problem
 from jaxgen.input_model import InputModel
-from jaxgen.layout import Params, Rows
-from jaxgen.models import ages as age_model
+from jaxgen.layout import Rows
+from jaxgen.population.member_ages import LEADING, Ages, AgeScale, fit_ages
 from jaxgen.population.member_context import Count, Numbers, Turns, find_counts
 from jaxgen.population.roster import Roster
 from jaxgen.problem import Problem
-from jaxgen.tables import fields
-from jaxgen.tables.cells import fit_cells, tally
 from jaxgen.tables.columns import Column
-from jaxgen.tables.fields import Bins, Levels
 from jaxgen.tables.reading import DEFAULT_READING
-from jaxgen.tables.schema import Feature, Schema, encode, fit_schema
+from jaxgen.tables.schema import encode, fit_schema
 from jaxgen.training.devices import seed_key
-from jaxgen.training.loop import train
 
 _BLOCK = 4096  # one length for every turn, so one compilation
-_MAX_AGE_RANKS = 128
 _MAX_REMEMBERED_CATEGORIES = 256  # of an earlier member's column
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Ages:
-    column: Column
-    field: Levels | Bins
-    schema: Schema
-    config: ConfigDict
-    params: Params
-
-    @functools.cached_property
-    def _device_params(self) -> Params:
-        runtime.prepare()
-        return jax.device_put(self.params)
-
-    def draw(self, known: Numbers, rng: np.random.Generator) -> np.ndarray:
-        count, model = len(known["role"]), age_model.build(self.config, self.schema.spec(0))
-        codes = encode(self.schema.conditions, known, count).codes
-        cumulative = model.probabilities(self._device_params, codes).cumsum(axis=1, dtype=float)
-        return (cumulative <= rng.random((count, 1)) * cumulative[:, -1:]).sum(axis=1)
-
-    def values(self, ranks: np.ndarray, rng: np.random.Generator) -> pd.Series:
-        codes = (ranks.astype(int) - self.field.missing) % self.field.spec.size
-        return self.column.from_numbers(self.field.decode(codes, codes, rng))
-
-    def record(self) -> dict[str, Any]:
-        return {
-            "column": self.column.to_json(),
-            "field": fields.to_json(self.field),
-            "schema": self.schema.to_json(),
-            "config": self.config.to_dict(),
-        }
-
-    @classmethod
-    def from_record(cls, facts: dict[str, Any], params: Params) -> "Ages":
-        field: Any = fields.from_json(facts["field"])
-        schema, config = Schema.from_json(facts["schema"]), settings.from_json(facts["config"])
-        return cls(Column.from_json(facts["column"]), field, schema, config, params)
-
-
-def _ranks(column: Column, field: Levels | Bins, persons: pd.DataFrame) -> np.ndarray:
-    """Ages as 0, 1, 2 ... with a missing age as the lowest."""
-    codes = field.encode(column.to_numbers(persons[column.name]))[0]
-    return ((codes + field.missing) % field.spec.size).astype(float)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -96,9 +43,8 @@ class Members:
         numbers = {name: np.zeros(total) for name in names + ["age"] * bool(self.ages)}
         turns, drawn = self._turns(households, numbers, sizes), {}
         if self.ages:
-            for rows, known in turns.for_ages():
-                numbers["age"][rows] = self.ages.draw(known, rng)
-            drawn[self.ages.column.name] = self.ages.values(numbers["age"], rng)
+            self.ages.fill(turns, rng)
+            drawn[self.ages.scale.column.name] = self.ages.scale.values(numbers["age"], rng)
         drawn |= self._draw_traits(turns, np.ones(total, bool), rng)
         return Roster(households, pd.DataFrame(drawn, index=pd.RangeIndex(total)), sizes)
 
@@ -107,7 +53,7 @@ class Members:
         persons = roster.persons.reset_index(drop=True)
         numbers = _by_position("trait", self.trait_columns, persons)
         if self.ages:
-            numbers["age"] = _ranks(self.ages.column, self.ages.field, persons)
+            numbers["age"] = self.ages.scale.ranks(persons)
         turns = self._turns(roster.households, numbers, roster.sizes)
         for name, values in self._draw_traits(turns, chosen, np.random.default_rng(seed)).items():
             persons[name] = values
@@ -123,9 +69,7 @@ class Members:
 
     def _turns(self, households: pd.DataFrame, persons: Numbers, sizes: np.ndarray) -> Turns:
         homes = _by_position("household", self.home_columns, households)
-        return Turns(
-            homes, persons, sizes, self.counts, self.ages.field.spec.size if self.ages else 0
-        )
+        return Turns(homes, persons, sizes, self.counts, self.ages.scale.size if self.ages else 0)
 
     def _draw_traits(self, turns: Turns, chosen: np.ndarray, rng: np.random.Generator) -> dict:
         if self.traits is None:
@@ -153,7 +97,7 @@ class Members:
         facts = {
             "trait_columns": [column.to_json() for column in self.trait_columns],
             "counts": [count._asdict() for count in self.counts],
-            "ages": self.ages.record() if self.ages else {},
+            "ages": self.ages.facts() if self.ages else {},
             "traits": traits.facts,
         }
         return Record(
@@ -168,7 +112,7 @@ class Members:
             home_columns,
             [Column.from_json(column) for column in facts["trait_columns"]],
             [Count(**count) for count in facts["counts"]],
-            Ages.from_record(facts["ages"], arrays["ages"]) if facts["ages"] else None,
+            Ages.from_facts(facts["ages"], arrays["ages"]) if facts["ages"] else None,
             InputModel.from_record(traits) if traits.facts else None,
         )
 
@@ -189,26 +133,27 @@ def fit_members(
     training: Training,
 ) -> Members:
     """Learn the persons given their household. Without ages, members keep the survey's order."""
-    weights, persons, field = np.repeat(weights, survey.sizes), {}, None
-    if age is not None:
-        seen = tally(age.to_numbers(survey.persons[age.name]), weights)
-        field = fit_cells(
-            seen, whole=True, max_levels=_MAX_AGE_RANKS, max_cells=96, observed=age.kind != "real"
-        )
-        survey = survey.sorted_by(-_ranks(age, field, survey.persons))
-        persons["age"] = _ranks(age, field, survey.persons)
+    weights, persons = np.repeat(weights, survey.sizes), {}
+    scale = AgeScale.of(age, survey, weights) if age else None
+    if scale:
+        survey = survey.sorted_by(-scale.ranks(survey.persons))
+        persons["age"] = scale.ranks(survey.persons)
     persons |= _by_position("trait", trait_columns, survey.persons)
     homes = _by_position("household", home_columns, survey.households)
     counts = find_counts(homes, persons, survey.sizes)
-    turns = Turns(homes, persons, survey.sizes, counts, field.spec.size if field else 0)
+    turns = Turns(homes, persons, survey.sizes, counts, scale.size if scale else 0)
 
     kinds = {f"household {index}": column.kind for index, column in enumerate(home_columns)}
     for index, column in enumerate(trait_columns):
         kinds |= {f"{who}trait {index}": column.kind for who in ("", "first ", "previous ")}
     ages = traits = None
-    if age is not None and field is not None:
-        problem = _problem(turns.for_ages(), {"age": persons["age"]}, kinds, weights, training)
-        ages = _fit_ages(problem, age, field, training)
+    if scale:
+        contexts, targets = turns.for_ages(scale.adult), {"age": persons["age"]}
+        problem, progress = (
+            _problem(contexts, targets, kinds, weights, training),
+            training.how["progress"],
+        )
+        ages = fit_ages(problem, scale, turns, training.age_config, training.seed, progress)
     if trait_columns:
         targets = {name: own for name, own in persons.items() if name != "age"}
         contexts = turns.for_traits(_remembered(trait_columns))
@@ -242,32 +187,10 @@ def _problem(
             if name not in numbers:
                 numbers[name] = np.empty(len(weights))
             numbers[name][rows] = own
-    constant = [name for name, own in numbers.items() if len(pd.unique(own)) == 1]
+    constant = {name for name, own in numbers.items() if len(pd.unique(own)) == 1} - {*LEADING}
     numbers = {name: own for name, own in numbers.items() if name not in constant} | targets
     kinds = kinds | {"role": "category"}
     columns = [Column(name, kinds.get(name, "whole")) for name in numbers]
     schema = fit_schema(columns, list(targets), numbers, weights, training.config.encoding)
     kept = np.arange(len(weights))
     return Problem("masked", training.config, schema, True, DEFAULT_READING, numbers, weights, kept)
-
-
-def _fit_ages(problem: Problem, column: Column, field: Levels | Bins, training: Training) -> Ages:
-    runtime.prepare()
-    ranks = np.arange(float(field.spec.size))
-    leading = {  # the model finds these two by their places, and computes with their codes
-        "previous age": Levels(ranks, ordered=True, missing=True),
-        "role": Levels(np.arange(float(age_model.ROLES)), ordered=False, missing=False),
-    }
-    others = [feature for feature in problem.schema.conditions if feature.column not in leading]
-    schema = Schema(
-        problem.schema.columns,
-        (*(Feature(name, levels) for name, levels in leading.items()), *others),
-        (Feature("age", Levels(ranks, ordered=True, missing=False)),),
-    )
-    data = dataclasses.replace(problem, schema=schema).data(training.seed)
-    model = age_model.build(training.age_config, schema.spec(0))
-    progress = bool(training.how["progress"])
-    (trained,) = train(model.stages, [seed_key(training.seed)], [data], progress=progress)
-    if trained.diverged:
-        raise InputError("Training of the members' ages diverged. Lower age_learning_rate.")
-    return Ages(column, field, schema, training.age_config, trained.params)
