@@ -67,6 +67,8 @@ def review(
         raise InputError("The privacy checks need the training rows. Give them with --train.")
     if isinstance(subject, str | os.PathLike) and _is_model_folder(subject):
         subject = api.load(subject)
+    if isinstance(subject, Sampler) and subject.kind == "sequence":
+        subject, test, train = _one_step_ahead(subject, test, train, how)
     if isinstance(subject, InputModel):
         unused = {"bins": bins, "categorical": categorical, "household": household, "n": n}
         _refuse("an input model", privacy=privacy, **unused)
@@ -105,6 +107,14 @@ def _is_model_folder(path: str | os.PathLike[str]) -> bool:
     return checkpoint.is_model(path) or (os.path.isdir(os.path.expanduser(path)) and not is_table)
 
 
+def _one_step_ahead(
+    model: Any, test: Source, train: Source | None, how: Reading
+) -> tuple[InputModel, Source, Source | None]:
+    """A model with lags as the input model of one row, and the rows with their past."""
+    past = None if train is None else model.with_past(told(train, how))
+    return model.one_step, model.with_past(told(test, how)), past
+
+
 def _review_inputs(
     model: InputModel, test: Source, train: Source | None, weight: Hashable, seed: int, how: Reading
 ) -> InputReview:
@@ -135,7 +145,7 @@ def _review_population(
         missing, rows, history = inner.reading.missing, inner.rows, inner.history
         count = GENERATED_ROWS
     else:
-        raise InputError(f"A model of {model.kind!r} has no scores on held-out rows.")
+        raise InputError(f"evaluate scores input and population models, not {model.kind}.")
     types = model.columns["type"]
     categories = unbinned(types.index[types.str.contains("category")], choices["bins"])
     choices["categorical"] = categories + as_list(choices["categorical"])

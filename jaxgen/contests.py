@@ -121,6 +121,8 @@ class PopulationContest:
             weight=weight,
             **reading,
         )
+        if not reference.held_out_scores:
+            raise InputError("One held-out row is too few to rank models by. Hold out more.")
         self._order = yardsticks.highest_order(reference)
         # Where columns are unrelated anyway, or there is just one, sampling noise sets the scale.
         self._scale = max(

@@ -35,18 +35,24 @@ footer{margin-top:40px}
 #verdict li{display:flex;gap:0 12px;margin-bottom:8px;max-width:none}
 #verdict em{flex:0 0 5.5em;color:var(--ink);font-style:normal;font-weight:700;font-size:.8em;
 text-transform:uppercase;padding-top:.25em}
-.scroll{overflow-x:auto;margin:12px 0}
+.scroll{overflow-x:auto;margin:12px 0;background:
+linear-gradient(270deg,#fff 50%,#fff0) right/40px 100% no-repeat local,
+linear-gradient(270deg,#0004,#0000) right/12px 100% no-repeat}
 table{border-collapse:collapse;font-size:.92em;font-variant-numeric:tabular-nums}
 th,td{padding:5px 20px 5px 0;text-align:right;vertical-align:top;border-bottom:1px solid #e6eaee}
 th{border-color:#8d98a5;vertical-align:bottom}
 th,td{white-space:nowrap}
-.words{text-align:left;white-space:normal}
-td.long{min-width:14em}
+.words{text-align:left}
+td.long{min-width:14em;white-space:normal}
 .plots{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(320px,100%),1fr));gap:20px}
 figure{margin:0;break-inside:avoid}
 img{width:100%;max-width:480px;display:block}
 @media(max-width:560px){#verdict{padding:12px 12px 4px}#verdict li{display:block}
-#verdict em{display:block}th,td{padding-right:12px}}
+#verdict em{display:block}th,td{padding-right:12px}table{font-size:.85em}
+.explained{width:100%}.explained tr{display:flex;flex-wrap:wrap;border-bottom:1px solid #e6eaee}
+.explained tr>*{flex:1 0 4em;border:0;padding:4px 0 0 6px;white-space:normal}
+.explained tr>:first-child{flex:0 0 8.5em;padding-left:0}.explained th:last-child{display:none}
+.explained tr>td:last-child{flex:0 0 100%;padding:0 0 5px;color:#566270}}
 """
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _LONG_CELL = 30  # characters, from which a column is kept from being squeezed
@@ -162,4 +168,6 @@ def _table(table: Table) -> str:
         row("th", table.cells.columns),
         (row("td", r) for r in table.cells.to_numpy(object)),
     )
-    return f'<div class="scroll"><table><thead>{head}</thead>{"".join(body)}</table></div>'
+    # On a narrow screen, what a row means goes under it.
+    kind = ' class="explained"' if table.cells.columns[-1] == "meaning" else ""
+    return f'<div class="scroll"><table{kind}><thead>{head}</thead>{"".join(body)}</table></div>'

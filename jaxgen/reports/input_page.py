@@ -1,34 +1,24 @@
 """The report on an input model."""
 
+import itertools
+from collections.abc import Hashable, Mapping
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from jaxgen.codebook import MISSING
-from jaxgen.reports import charts
+from jaxgen.reports import input_charts
 from jaxgen.reports.document import Plot, Report, Section, Table
-from jaxgen.reports.inputs import Forecast, InputReview, weighted_quantiles
+from jaxgen.reports.input_charts import Groups
+from jaxgen.reports.inputs import Forecast, InputReview
 from jaxgen.reports.training_curves import training_section
-from jaxgen.reports.verdict import number, percent
+from jaxgen.reports.verdict import number
 from jaxgen.tables.columns import Column
 
 DRAWS = 32  # for each row
-MOST_TARGETS, MOST_CONDITIONS, MOST_GROUPS, MOST_BARS = 8, 3, 12, 40
+MOST_TARGETS, MOST_CONDITIONS, MOST_GROUPS = 8, 3, 12
 FEWEST_IN_GROUP = 25
-BAND = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
-INTERVALS = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95])
-
-
-class _Groups(NamedTuple):
-    """Rows gathered by their value of one condition. Group -1 is not shown."""
-
-    column: Column
-    of_row: np.ndarray
-    names: list[str]
 
 
 def input_report(review: InputReview) -> Report:
@@ -39,6 +29,8 @@ def input_report(review: InputReview) -> Report:
         own = draws[forecast.column.name][forecast.rows]
         sections += [_distribution(forecast, own), _calibration(forecast)]
         sections += _conditions(review, forecast, own)
+    if len(review.forecasts) > 1:
+        sections.append(_dependence(review, draws))
     if len(review.forecasts) > MOST_TARGETS:
         sections.append(Section("Other targets", [f"Only the first {MOST_TARGETS} are drawn."]))
     sections += training_section(model.history)
@@ -48,8 +40,8 @@ def input_report(review: InputReview) -> Report:
 def _distribution(forecast: Forecast, draws: np.ndarray) -> Section:
     name = forecast.column.name
     plots = [
-        Plot(f"histogram: {name}", partial(_histogram, forecast, draws)),
-        Plot(f"Q-Q: {name}", partial(_quantile_plot, forecast, draws)),
+        Plot(f"histogram: {name}", partial(input_charts.histogram, forecast, draws)),
+        Plot(f"Q-Q: {name}", partial(input_charts.quantile_plot, forecast, draws)),
     ]
     text = (
         "The held-out values, and the model's draws for the same rows. In the Q-Q plot, points on "
@@ -61,8 +53,8 @@ def _distribution(forecast: Forecast, draws: np.ndarray) -> Section:
 def _calibration(forecast: Forecast) -> Section:
     name = forecast.column.name
     plots = [
-        Plot(f"PIT: {name}", partial(_pit_chart, forecast)),
-        Plot(f"coverage: {name}", partial(_coverage_chart, forecast)),
+        Plot(f"PIT: {name}", partial(input_charts.pit_chart, forecast)),
+        Plot(f"coverage: {name}", partial(input_charts.coverage_chart, forecast)),
     ]
     text = (
         "Where each held-out value falls in the distribution predicted for its own row (the PIT). "
@@ -71,6 +63,29 @@ def _calibration(forecast: Forecast) -> Section:
         "spread at random here, so for whole numbers the coverage is below coverage90."
     )
     return Section(f"Calibration of {name}", [text], plots)
+
+
+def _dependence(review: InputReview, draws: Mapping[Hashable, np.ndarray]) -> Section:
+    own, rows = review.reviewed, []
+    names = [forecast.column.name for forecast in review.forecasts[:MOST_TARGETS]]
+    for a, b in itertools.combinations(names, 2):
+        weights = np.minimum(own.weights_of(a), own.weights_of(b))
+        drawn = _rank_correlation(draws[a].ravel(), draws[b].ravel(), weights.repeat(DRAWS))
+        real = _rank_correlation(own.rows.numbers[a], own.rows.numbers[b], weights)
+        rows.append((f"{a}, {b}", number(drawn), number(real)))
+    text = (
+        "The rank correlation of each pair. The scores and the verdict take one target at a time."
+    )
+    table = Table(pd.DataFrame(rows, columns=["targets", "model", "held out"]), (0,))
+    return Section("Dependence between targets", [text, table])
+
+
+def _rank_correlation(first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> float:
+    ranks = pd.DataFrame({0: first, 1: second})[weights > 0].rank()
+    if ranks.nunique().min() < 2:
+        return np.nan
+    moments = np.cov(ranks.T, aweights=weights[weights > 0], ddof=0)
+    return float(moments[0, 1] / np.sqrt(moments[0, 0] * moments[1, 1]))
 
 
 def _conditions(review: InputReview, forecast: Forecast, draws: np.ndarray) -> list[Section]:
@@ -83,7 +98,10 @@ def _conditions(review: InputReview, forecast: Forecast, draws: np.ndarray) -> l
     main = sorted(useful, key=lambda groups: -_explained(forecast, groups))[:MOST_CONDITIONS]
     name = forecast.column.name
     plots = [
-        Plot(f"bands: {name} by {groups.column.name}", partial(_bands, forecast, draws, groups))
+        Plot(
+            f"bands: {name} by {groups.column.name}",
+            partial(input_charts.bands, forecast, draws, groups),
+        )
         for groups in main
     ]
     text = (
@@ -94,7 +112,7 @@ def _conditions(review: InputReview, forecast: Forecast, draws: np.ndarray) -> l
     return [Section(f"{name} by its conditions", [text], plots)] if plots else []
 
 
-def _grouped(column: Column, numbers: np.ndarray) -> _Groups:
+def _grouped(column: Column, numbers: np.ndarray) -> Groups:
     """The commonest categories, each value if they are few, or else equal-mass bins."""
     most = int(np.clip(len(numbers) // FEWEST_IN_GROUP, 2, MOST_GROUPS))
     known = ~np.isnan(numbers)
@@ -111,130 +129,15 @@ def _grouped(column: Column, numbers: np.ndarray) -> _Groups:
     names = [_value(column, value) for value in shown]
     if np.sum(~known) >= FEWEST_IN_GROUP:
         of_row, names = np.where(known, of_row, len(names)), [*names, MISSING]
-    return _Groups(column, of_row, names)
+    return Groups(column, of_row, names)
 
 
 def _value(column: Column, value: float) -> str:
     return number(value) if column.kind == "real" else str(column.from_numbers([value]).iloc[0])
 
 
-def _explained(forecast: Forecast, groups: _Groups) -> float:
+def _explained(forecast: Forecast, groups: Groups) -> float:
     """The variance between groups in the ranks of the target, less what chance gives."""
     ranks = pd.Series(forecast.observed).rank(pct=True)
     between = ranks.groupby(groups.of_row).transform("mean").var()
     return float(between - ranks.var() * (len(groups.names) - 1) / len(ranks))
-
-
-def _pooled(draws: np.ndarray, weights: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    return weighted_quantiles(draws.ravel(), levels, np.repeat(weights, draws.shape[1]))
-
-
-def _histogram(forecast: Forecast, draws: np.ndarray) -> Figure:
-    column, shares = forecast.column, forecast.weights / forecast.weights.sum()
-    tails = np.array([0.005, 0.995])
-    ends = [_pooled(own, shares, tails) for own in (forecast.observed[:, None], draws)]
-    edges = _edges(np.min(ends), np.max(ends), column.step, len(shares))
-    clipped = forecast.observed.min() < edges[0] or forecast.observed.max() > edges[-1]
-    note = " (tails in the end bars)" if clipped else ""
-    figure, axes = charts.chart("Histogram", charts.shortened(column.name, 26) + note)
-    real, drawn = (
-        np.histogram(
-            own.clip(edges[0], edges[-1]).ravel(), edges, weights=np.repeat(shares, n) / n
-        )[0]
-        for own, n in ((forecast.observed, 1), (draws, draws.shape[1]))
-    )
-    axes.stairs(real, edges, fill=True, color=charts.REAL, alpha=0.55, label="held out")
-    axes.stairs(drawn, edges, color=charts.MODEL, linewidth=1.6, label="model")
-    if len(real) > 2 and np.sort(real)[-1] > 8 * np.sort(real)[-2]:  # a point mass hides the rest
-        axes.set_yscale("log")
-        axes.yaxis.set_minor_formatter("")
-    charts.as_shares(axes.yaxis)
-    _in_units(column, axes, "x")
-    charts.legend(figure)
-    return figure
-
-
-def _edges(low: float, high: float, step: float, rows: int) -> np.ndarray:
-    """Bars that each span a whole number of steps, so that counts show no false comb."""
-    width = (high - low) / np.clip(2 * rows ** (1 / 3) + 4, 8, MOST_BARS) or step or abs(low) or 1.0
-    width = np.ceil(width / step) * step if step else width
-    return low - step / 2 + width * np.arange(np.floor((high - low + step / 2) / width) + 2)
-
-
-def _quantile_plot(forecast: Forecast, draws: np.ndarray) -> Figure:
-    count = min(len(forecast.observed), 200)
-    levels = (np.arange(count) + 0.5) / count
-    real = weighted_quantiles(forecast.observed, levels, forecast.weights)
-    drawn = _pooled(draws, forecast.weights, levels)
-    figure, axes = charts.chart("Q-Q plot", "model's quantiles", "held-out quantiles")
-    ends = [min(real[0], drawn[0]), max(real[-1], drawn[-1])]
-    axes.plot(ends, ends, color=charts.PALE, linewidth=1)
-    axes.plot(drawn, real, ".", color=charts.MODEL)
-    _in_units(forecast.column, axes, "xy")
-    return figure
-
-
-def _chance(shares: np.ndarray | float, forecast: Forecast) -> np.ndarray:
-    """The lowest and highest share that sampling gives 95% of the time."""
-    margin = 1.96 * np.sqrt(shares * (1 - shares) / forecast.size)
-    return np.clip([shares - margin, shares + margin], 0, 1)
-
-
-def _pit_chart(forecast: Forecast) -> Figure:
-    bars = 20 if forecast.size >= 1000 else 10
-    mass, edges = np.histogram(forecast.pit.clip(0, 1), bars, (0, 1), weights=forecast.weights)
-    figure, axes = charts.chart("PIT histogram", "predicted probability of a lower value", "rows")
-    axes.bar(edges[:-1], mass / mass.sum(), 0.94 / bars, align="edge", color=charts.MODEL)
-    axes.axhspan(*_chance(1 / bars, forecast), color=charts.PALE, alpha=0.45, linewidth=0, zorder=2)
-    charts.as_shares(axes.yaxis)
-    return figure
-
-
-def _coverage_chart(forecast: Forecast) -> Figure:
-    inside = np.abs(2 * forecast.pit - 1)[:, None] <= INTERVALS
-    covered = np.average(inside, axis=0, weights=forecast.weights)
-    figure, axes = charts.chart("Coverage", "central interval", "held-out values inside")
-    line = np.linspace(0, 1, 41)
-    axes.fill_between(line, *_chance(line, forecast), color=charts.PALE, alpha=0.45, linewidth=0)
-    axes.plot(line, line, color=charts.PALE, linewidth=1)
-    axes.plot(INTERVALS, covered, "o", color=charts.MODEL, markersize=4)
-    worded = "\n".join(f"{INTERVALS[i]:.0%} interval: {percent(covered[i])}" for i in (8, 4))
-    axes.text(0.03, 0.97, worded, transform=axes.transAxes, va="top", fontsize=9)
-    charts.as_shares(axes.xaxis)
-    charts.as_shares(axes.yaxis)
-    return figure
-
-
-def _bands(forecast: Forecast, draws: np.ndarray, groups: _Groups) -> Figure:
-    members = [groups.of_row == group for group in range(len(groups.names))]
-    drawn, real = (
-        np.array([_pooled(values[own], forecast.weights[own], BAND) for own in members])
-        for values in (draws, forecast.observed[:, None])
-    )
-    names = groups.names
-    if groups.column.kind == "category" and not groups.column.ordered:
-        order = np.argsort(drawn[:, 2], kind="stable")
-        drawn, real, names = drawn[order], real[order], [names[group] for group in order]
-    figure, axes = charts.chart(f"By {groups.column.name}", y=forecast.column.name)
-    places = np.arange(len(names))
-    for low, high, alpha, name in ((0, 4, 0.2, None), (1, 3, 0.35, "model")):
-        height = drawn[:, high] - drawn[:, low]
-        axes.bar(places, height, 0.85, drawn[:, low], color=charts.MODEL, alpha=alpha, label=name)
-    axes.hlines(drawn[:, 2], places - 0.425, places + 0.425, color=charts.MODEL)
-    for level, marker, name in ((0, "^", None), (2, "o", "held out"), (4, "v", None)):
-        axes.plot(places, real[:, level], marker, color=charts.REAL, markersize=4, label=name)
-    axes.use_sticky_edges = False
-    charts.name_places(axes, names, most=MOST_GROUPS + 1)
-    _in_units(forecast.column, axes, "y")
-    charts.legend(figure)
-    return figure
-
-
-def _in_units(column: Column, axes: Axes, which: str) -> None:
-    """Dates are numbers of seconds to a model, but not to the reader."""
-    if column.kind != "date":
-        return
-    form = "%H:%M" if column.is_time_of_day else "%Y-%m-%d"
-    for axis in (getattr(axes, f"{name}axis") for name in which):
-        axis.set_major_formatter(lambda value, _: pd.Timestamp(value, unit="s").strftime(form))
-        axis.get_major_locator().set_params(nbins=3)

@@ -12,7 +12,16 @@ import pandas as pd
 from jaxgen.input_model import InputModel
 from jaxgen.metrics import forecasts
 from jaxgen.metrics.forecasts import LEVELS
-from jaxgen.reports.verdict import Finding, Grade, Verdict, judge, number, percent, score_text
+from jaxgen.reports.verdict import (
+    Finding,
+    Grade,
+    Verdict,
+    counted,
+    judge,
+    number,
+    percent,
+    score_text,
+)
 from jaxgen.simulation.calibration import pit_by_target
 from jaxgen.simulation.drift import fit_check
 from jaxgen.tables.columns import Column
@@ -114,7 +123,8 @@ class InputReview:
     def scope(self) -> str:
         targets = ", ".join(str(column.name) for column in self.model.schema.target_columns)
         weighted = ", weighted" if np.ptp(self.test.weights) else ""
-        return f"{targets} in {np.count_nonzero(self.test.weights):,} held-out rows{weighted}"
+        rows = counted(int(np.count_nonzero(self.test.weights)), "held-out row")
+        return f"{targets} in {rows}{weighted}"
 
     @functools.cached_property
     def reviewed(self) -> Observed:
@@ -164,13 +174,13 @@ class InputReview:
 
     def _fit(self) -> Finding:
         check = self.check
+        if check["fits"]:
+            return Finding(Grade.GOOD, "The data still fit.", check["verdict"])
         test = "p < 0.001" if check["p_value"] < 0.001 else f"p = {check['p_value']:.2g}"
         evidence = f"{check['verdict']} The test gives {test}."
-        if check["fits"]:
-            return Finding(Grade.GOOD, "The data still fit.", evidence)
         if check["distance"] > 0.15:
-            return Finding(Grade.POOR, "The held-out rows do not fit the model.", evidence)
-        return Finding(Grade.CAUTION, "The held-out rows do not quite fit the model.", evidence)
+            return Finding(Grade.POOR, "The model's probabilities are far off.", evidence)
+        return Finding(Grade.CAUTION, "The model's probabilities are somewhat off.", evidence)
 
     def _size(self) -> Finding | None:
         if min(forecast.size for forecast in self.forecasts) >= FEWEST_ROWS:

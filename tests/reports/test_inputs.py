@@ -58,3 +58,14 @@ def test_the_date_order_of_a_file_reaches_every_score(tmp_path):
     told = report(model, test=tmp_path / "mdy.csv", date_order="mdy")
     assert told.scores == review(model, test=tmp_path / "ymd.csv").scores
     assert told.figures["histogram: day"].axes[0].xaxis.get_major_formatter()(0) == "1970-01-01"
+
+
+def test_several_targets_show_their_dependence(services):
+    model = jaxgen.fit(services(1000, 0), target=["load", "minutes"], model="empirical")
+    test = services(1000, 1)
+    found = report(model, test=test)
+    (table,) = (s.parts[1].cells for s in found.sections if s.title.startswith("Dependence"))
+    expected = test.corr("spearman").loc["load", "minutes"]
+    assert float(table["held out"].item()) == pytest.approx(expected, abs=1e-3)
+    assert float(table["model"].item()) == pytest.approx(expected, abs=0.02)
+    assert {"PIT: load", "PIT: minutes"} < set(found.figures)
