@@ -5,10 +5,13 @@ Each model's config module also has `QUICK`: overrides that fit a small table in
 
 from ml_collections import ConfigDict
 
+from jaxgen.tables.limits import MAX_ROWS
+
 
 def get_config() -> ConfigDict:
     config = ConfigDict()
     config.validation = 0.0  # share of the rows set aside as `Data.valid`
+    config.max_rows = MAX_ROWS  # a larger table is trained on a random subset of this many
     config.run_rows = 1  # neighbouring rows that stay together when validation rows are chosen
     config.padding = True  # round the row count up, so that similar tables share a compilation
     config.quantile_draws = 1000  # for models without a quantile function or CDF

@@ -9,6 +9,7 @@ QUICK = {"width": 32, "epochs": 10, "passes": 40, "pool_rows": 4096}
 
 def get_config() -> ConfigDict:
     config = base.get_config()
+    config.max_rows = 2_000_000  # beyond this, 32-bit totals would start to lose weight
     config.run_rows = 16  # split across folds, a household's rows would reward memorising it
     config.encoding.conditions = "cells"
     config.encoding.targets = "cells"
@@ -23,14 +24,14 @@ def get_config() -> ConfigDict:
     config.passes = 30  # over the rows, unless `steps` ends training sooner
     config.steps = 150  # in an epoch, at most
     config.batch_size = 256  # at most; smaller tables take smaller batches
-    config.learning_rate = 8e-3
-    config.weight_decay = 0.5
+    config.learning_rate = 0.02
+    config.weight_decay = 0.3
     config.fold = 0.1  # share of the rows on which each member stops early
     config.patience = 6
 
     config.forbid_above = 3.0  # an absent pair is impossible if independence expects more rows
     config.raking_prior = 10.0  # rows' worth of belief in the network's own two-way tables
-    config.raking_rounds = 3
+    config.raking_rounds = 4
     config.pool_rows = 32_768  # drawn to fit the raking
 
     config.stratified = True  # False draws the rows of a sample independently

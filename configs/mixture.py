@@ -9,6 +9,7 @@ QUICK = {"members": 2, "width": 32, "depth": 2, "epochs": 12}
 
 def get_config() -> ConfigDict:
     config = base.get_config()
+    config.max_rows = 1_000_000  # more than its steps can visit
     config.encoding.conditions = "rich"
     config.encoding.targets = "masses"
 
@@ -16,15 +17,15 @@ def get_config() -> ConfigDict:
     config.width = 96
     config.depth = 3
     config.components = 8
-    config.ramp_gain = 0.5  # weight of the piecewise-linear inputs beside the plain values
-    config.shape_gain = 0.5  # pace of single components beside the shift and zoom of them all
-    config.trust = 20.0  # rows at which a category's own embedding is half trusted
+    config.ramp_gain = 1.0  # weight of the piecewise-linear inputs beside the plain values
+    config.shape_gain = 0.25  # pace of single components beside the shift and zoom of them all
+    config.trust = 100.0  # rows at which a category's own embedding is half trusted
 
     config.epochs = 60
     config.steps = 40  # in an epoch, at most
     config.batch_size = 256  # at most; smaller tables take smaller batches
-    config.learning_rate = 4e-3
-    config.weight_decay = 0.05
+    config.learning_rate = 0.012
+    config.weight_decay = 0.5
     config.fold = 0.1  # share of the rows on which each member stops early
     config.patience = 15
     return config

@@ -47,7 +47,7 @@ class Problem:
     def data(self, seed: int) -> Data:
         """The rows with weight, shuffled and split."""
         order = _shuffled(len(self.weights), self.config.run_rows, seed)
-        order = order[self.weights[order] > 0]
+        order = order[self.weights[order] > 0][: self.config.max_rows]
         if self.holdout is None:
             wanted = int(np.ceil(self.config.validation * len(order)))
             held = np.arange(len(order)) < min(wanted, MAX_VALIDATION_ROWS, len(order) - 1)

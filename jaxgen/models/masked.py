@@ -28,7 +28,6 @@ from jaxgen.training import stages
 from jaxgen.training.batches import hold_out_fold, take
 
 _MAX_TABLE_ENTRIES = 1 << 24  # rows of a chunk times the codes of its largest field
-_MAX_COUNTED_ROWS = 1 << 21  # float32 totals lose weight beyond this
 
 
 class _Parts(NamedTuple):
@@ -169,17 +168,9 @@ def _fill(parts: _Parts, params: Params, key: Array, codes: Array, starts: Array
 def _rake(parts: _Parts, key: Array, params: Params, data: Data) -> tuple[Params, Data]:
     """Draw a pool of rows, fitting each field's tilts just before that field is drawn."""
     config, fields = parts.config, parts.net.fields
-    train = take(data.train, slice(_MAX_COUNTED_ROWS))
-    # Unequal weights hold less information than their count: Kish's effective sample size.
-    weights = train.weights * train.weights.sum() / jnp.sum(train.weights**2)
-    totals = {
-        "singles": slot_weights(fields, _codes(train), weights),
-        "pairs": raking.pair_totals(parts.pairing, _codes(train), weights),
-    }
-    tilts = {
-        "singles": jnp.zeros_like(totals["singles"]),
-        "pairs": raking.forbidden_pairs(parts.pairing, **totals, threshold=config.forbid_above),
-    }
+    train, weights = data.train, data.train.weights
+    totals = raking.survey_totals(parts.pairing, _codes(train), weights)
+    tilts = raking.initial_tilts(totals, config.forbid_above)
     predictor = _predictor(parts, params)
 
     def predict(tilts: Params, groups: Groups, field: Array, length: int) -> tuple[Params, Array]:

@@ -14,12 +14,13 @@ import numpy as np
 
 from jaxgen.layout import UNKNOWN, Array, FieldSpec, Params
 from jaxgen.models.sweep import Groups
-from jaxgen.nets.encodings import look_up
+from jaxgen.nets.encodings import look_up, slot_weights
 from jaxgen.nets.heads import field_slots
 
 MAX_PAIRED_SIZE = 256
 MAX_PAIRED_SLOTS = 2048
 FORBIDDEN = -16.0
+_MOST_REPETITION = 0.6  # beyond this a file is sorted by the field, rather than clustered
 
 
 class Pairing(NamedTuple):
@@ -46,8 +47,33 @@ def pairing(fields: Sequence[FieldSpec]) -> Pairing:
     return Pairing(tuple(fields), paired, ends - sizes * paired, int(ends[-1]))
 
 
-def pair_totals(layout: Pairing, codes: Array, weights: Array) -> Array:
-    """The weight of the rows that hold each pair of slots; 0 within a field."""
+def survey_totals(layout: Pairing, codes: Array, weights: Array) -> Params:
+    """The survey's one- and two-way tables, in units of independent rows.
+
+    "expected" is what independence of the two fields would put in each cell of "pairs".
+    """
+    weights = weights * weights.sum() / jnp.sum(weights**2)  # Kish's effective sample size
+    singles = slot_weights(layout.fields, codes, weights)
+    owner = np.repeat(np.arange(len(layout.fields)), [field.size for field in layout.fields])
+    by_chance = jax.ops.segment_sum((singles / weights.sum()) ** 2, owner, len(layout.fields))
+    effects = jnp.append(_cluster_effects(codes, weights, by_chance)[owner][layout.paired[owner]], 1)
+    effects = jnp.minimum(effects[:, None], effects)
+    margins = jnp.append(singles[layout.paired[owner]], 0.0)
+    return {
+        "singles": singles,
+        "pairs": _pair_totals(layout, codes, weights) / effects,
+        "expected": jnp.outer(margins, margins) / weights.sum() / effects,
+    }
+
+
+def _cluster_effects(codes: Array, weights: Array, by_chance: Array) -> Array:
+    """How many rows are worth one in each field, as neighbours repeat a household's values."""
+    repeated = jnp.sum((codes[1:] == codes[:-1]) * weights[1:, None], axis=0) / weights[1:].sum()
+    excess = jnp.clip((repeated - by_chance) / (1.001 - by_chance), 0.0, _MOST_REPETITION)
+    return (1 + excess) / (1 - excess)
+
+
+def _pair_totals(layout: Pairing, codes: Array, weights: Array) -> Array:
     side = layout.slots + 1
     slots = (codes + layout.offsets).T[layout.paired]
     pairs = np.transpose(np.triu_indices(len(slots), 1))
@@ -61,12 +87,10 @@ def pair_totals(layout: Pairing, codes: Array, weights: Array) -> Array:
     return totals.reshape(side, side) + totals.reshape(side, side).T
 
 
-def forbidden_pairs(layout: Pairing, pairs: Array, singles: Array, threshold: float) -> Array:
-    """Tilts that rule out each absent pair which independence would expect `threshold` times."""
-    owner = np.repeat(np.arange(len(layout.fields)), [field.size for field in layout.fields])
-    totals = jnp.append(singles[layout.paired[owner]], 0.0)
-    rows = singles[: layout.fields[0].size].sum()
-    return jnp.where((pairs == 0) & (jnp.outer(totals, totals) > threshold * rows), FORBIDDEN, 0.0)
+def initial_tilts(totals: Params, forbid_above: float) -> Params:
+    """Rule out each absent pair that independence would expect more often than `forbid_above`."""
+    impossible = (totals["pairs"] == 0) & (totals["expected"] > forbid_above)
+    return {"singles": jnp.zeros_like(totals["singles"]), "pairs": FORBIDDEN * impossible}
 
 
 def tilt(layout: Pairing, tilts: Params, field: Array, length: int, codes: Array) -> Array:

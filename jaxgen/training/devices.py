@@ -9,6 +9,10 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 _LANES, _SHARED = PartitionSpec("lanes"), PartitionSpec()
 
+# Here a device runs its lanes in turn instead of vmapped: a core gains little from batching them,
+# and a lane that has stopped early then costs nothing.
+BATCHLESS_PLATFORMS = ("cpu",)
+
 
 def seed_key(seed: int, *path: int) -> jax.Array:
     """A key for a seed of any size, and an independent one for each path below it."""
@@ -39,8 +43,7 @@ def over_lanes(function: Callable[[Any, Any], Any], mesh: Mesh) -> Callable[[Any
     """Turn `function(lane, shared)` into one jitted program over stacked lanes."""
 
     def on_one_device(lanes: Any, shared: Any) -> Any:
-        if mesh.devices.flat[0].platform == "cpu":
-            # A core gains nothing from batching, and in turn a stopped lane costs it nothing.
+        if mesh.devices.flat[0].platform in BATCHLESS_PLATFORMS:
             return jax.lax.map(lambda lane: function(lane, shared), lanes)
         return jax.vmap(function, in_axes=(0, None))(lanes, shared)
 
