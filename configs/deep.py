@@ -5,7 +5,7 @@ from typing import Any
 from jaxgen.configs import base
 from ml_collections import ConfigDict
 
-# How the population authors trained, for every network. They use batches of 1,024 on the census.
+# For accelerators: whole passes at a constant rate. On a census, take batches of 1,024.
 AUTHORS_TRAINING = {"epochs": 1000, "min_steps": 1, "max_steps": 512, "cosine_decay": False}
 
 QUICK_EMBEDDING = {
@@ -54,9 +54,8 @@ def population_config(**changes: Any) -> ConfigDict:
     return config
 
 
-def embedded(config: ConfigDict, core: str) -> ConfigDict:
+def embedded(config: ConfigDict) -> ConfigDict:
     """Put a population model in the latent space of the Transformer VAE."""
-    config.core = core
     config.decoding = "argmax"
     config.embedding = training(
         learning_rate=2e-2,

@@ -8,4 +8,4 @@ AUTHORS = {**population_gan.AUTHORS, **deep.AUTHORS_EMBEDDING}
 
 
 def get_config() -> ConfigDict:
-    return deep.embedded(population_gan.get_config(), "gan")
+    return deep.embedded(population_gan.get_config())

@@ -26,7 +26,7 @@ def get_config() -> ConfigDict:
     protocol = deep.population_config(
         learning_rate=4e-3, cosine_decay=True, epochs=300, patience=100
     )
-    config = deep.embedded(protocol, "diffusion")
+    config = deep.embedded(protocol)
     config.condition_widths = ()  # a population has no conditions
     config.widths = (192, 192, 192)
     config.activation = "silu"

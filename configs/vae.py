@@ -8,8 +8,8 @@ QUICK = {"epochs": 30}
 
 def get_config() -> ConfigDict:
     config = deep.input_config()
-    config.encoder_widths = (32, 24)
-    config.decoder_widths = (96, 32)
+    config.encoder_widths = (24, 56, 40)
+    config.decoder_widths = (96,)
     config.latent_size = 2
     config.beta = 1.0
     config.learned_scale = True  # False: squared error, and numbers decode to their means

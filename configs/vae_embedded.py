@@ -13,7 +13,7 @@ AUTHORS = {
 
 
 def get_config() -> ConfigDict:
-    config = deep.embedded(population_vae.get_config(), "vae")
+    config = deep.embedded(population_vae.get_config())
     config.beta = 0.1
     config.learned_scale = False
     return config

@@ -111,10 +111,11 @@ def tabulated(denoise: Denoise, nodes: int) -> Denoise:
 
 
 def build(config: ConfigDict, spec: Spec) -> Model:
+    deep.require(config, "widths", "frequencies", "sigma_data")
     given, coding = Coding(spec.conditions), Coding(spec.targets)
     process = settings.choice(config, "process", {"ddpm": markov_chain, "edm": probability_flow})
     noise_level, weight, generate = process(config)
-    size = max(coding.width, 1)
+    size = coding.width
     net = Denoiser(
         size,
         [max(width, min(2 * size, _WIDEST_FOR_SIZE)) for width in config.widths],
@@ -134,7 +135,7 @@ def build(config: ConfigDict, spec: Spec) -> Model:
 
     def loss(weights: Params, params: Params, batch: Batch, draws: tuple[Array, Array]) -> Array:
         (sigma, normal), x = draws, given.encode(batch.conditions)
-        y = coding.encode(batch.targets) if coding.width else 0.0
+        y = coding.encode(batch.targets)
         estimate = net.apply({"params": weights}, x, y + sigma * normal, sigma)
         return jnp.mean(weight(sigma) * (estimate - y) ** 2, axis=1)
 

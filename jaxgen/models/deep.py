@@ -8,6 +8,7 @@ import optax
 from ml_collections import ConfigDict
 
 from jaxgen import settings
+from jaxgen.errors import InputError
 from jaxgen.layout import Array, Batch, Data, Params, Spec
 from jaxgen.nets.mlp import MLP
 from jaxgen.training import stages
@@ -80,6 +81,12 @@ def validation_rows(data: Data, most: int) -> Batch:
 def rows_at_once(width: int) -> int:
     """A power of two of rows whose activations of this width fit in memory."""
     return min(1 << (max(_MOST_ACTIVATIONS // max(width, 1), 1).bit_length() - 1), 8192)
+
+
+def require(config: ConfigDict, *keys: str) -> None:
+    for key in keys:
+        if not config[key]:
+            raise InputError(f"Setting {key} cannot be {config[key]!r}; give it a positive value.")
 
 
 def draws_codes(config: ConfigDict) -> bool:

@@ -5,11 +5,13 @@ halved, and the core is trained on those as on any table of numbers. Its draws a
 rows. With the diffusion core this is TabSyn (Zhang et al., 2023).
 """
 
+import functools
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 from ml_collections import ConfigDict
 
-from jaxgen import settings
 from jaxgen.layout import Array, Batch, Data, FieldSpec, Params, Rows, Spec
 from jaxgen.models import ddpm, deep, gan, judges, vae
 from jaxgen.models.embedding import Embedding
@@ -49,12 +51,13 @@ def build(config: ConfigDict, spec: Spec) -> Model:
         of_rows = judges.for_spec(spec, 2 * embedding.rows_at_once)
         return of_rows(decoded(sample), params, key, data._replace(train=train, valid=valid))
 
-    cores = {
-        "vae": vae.build,
-        "gan": lambda config, spec: gan.build(config, spec, judge),
-        "diffusion": ddpm.build,
+    # The settings are those of one core, which is known by a setting that no other has.
+    cores: dict[str, Callable[[ConfigDict, Spec], Model]] = {
+        "beta": vae.build,
+        "loss": functools.partial(gan.build, judge=judge),
+        "process": ddpm.build,
     }
-    core = settings.choice(config, "core", cores)(config, latent)
+    (core,) = (build(config, latent) for setting, build in cores.items() if setting in config)
     return Model(
         (embedding.stage(), stages.closed_form(embed), *core.stages),
         decoded(core.sample),

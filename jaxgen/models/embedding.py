@@ -61,7 +61,8 @@ class Embedding:
             init=self._init,
             loss=self._loss,
             noise=self._noise,
-            optimizer=deep.optimizer(config, plan.epochs * plan.steps),
+            # Updating its many tiny arrays as one makes it quicker to compile.
+            optimizer=optax.flatten(deep.optimizer(config, plan.epochs * plan.steps)),
             schedule=plan._replace(patience=0),
         )
         plateau = optax.contrib.reduce_on_plateau(
@@ -97,8 +98,7 @@ class Embedding:
             }
 
         weights = deep.initial_weights(key, init)
-        if self.coding.width:
-            weights["decoder"]["bias"] = self.coding.marginal_outputs(data.train)[:, None]
+        weights["decoder"]["bias"] = self.coding.marginal_outputs(data.train)[:, None]
         return weights
 
     def _noise(self, key: Array, rows: int) -> Array:

@@ -47,6 +47,7 @@ class _Noise(NamedTuple):
 
 
 def build(config: ConfigDict, spec: Spec, judge: judges.Judge | None = None) -> Model:
+    deep.require(config, "clip")
     given, coding = Coding(spec.conditions), Coding(spec.targets)
     game, sampled = settings.choice(config, "loss", _GAMES), deep.draws_codes(config)
     generator, critic = MLP(config.generator_widths, coding.width), MLP(config.critic_widths, 1)

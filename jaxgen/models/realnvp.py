@@ -102,6 +102,7 @@ class _Flow:
 
 
 def build(config: ConfigDict, spec: Spec) -> Model:
+    deep.require(config, "bins")
     flow, count = _Flow(config, spec), len(spec.targets)
 
     def keep_support(key: Array, params: Params, data: Data) -> tuple[Params, Data]:

@@ -1,7 +1,7 @@
 """Rows as the real vectors that the deep generative models read and write.
 
-A vector holds the continuous fields' values, then a slot for each code of every field that has
-several. Read, the slots are one-hot; written by a network, they are logits.
+A vector holds the continuous fields' values, then a slot for each code of every field that is not
+just a number. Read, the slots are one-hot; written by a network, they are logits.
 """
 
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ class Coding:
     def __init__(self, fields: Sequence[FieldSpec]) -> None:
         self.fields = tuple(fields)
         self.continuous = np.flatnonzero([field.kind == "continuous" for field in fields])
-        self.coded = np.flatnonzero([field.size > 1 for field in fields])
+        self.coded = np.flatnonzero([own.size > 1 or own.kind != "continuous" for own in fields])
         self._coded_fields = [fields[index] for index in self.coded]
         offsets = slot_offsets(self._coded_fields)
         self._group = np.repeat(np.arange(len(self.coded)), np.diff(offsets))

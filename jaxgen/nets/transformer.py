@@ -82,7 +82,7 @@ class Decoder(nn.Module):
     @nn.compact
     def __call__(self, tokens: Array) -> tuple[Array, Array]:
         tokens = Transformer(self.depth, self.width)(tokens)
-        entries = max(self.coding.width, 1)
+        entries = self.coding.width
         readers = self.param("readers", _blank, (len(tokens), entries, 1))
         bias = self.param("bias", _blank, (entries, 1))
         outputs = jnp.sum(readers * tokens[:, self.coding.owner], axis=0) + bias
