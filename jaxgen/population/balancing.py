@@ -16,6 +16,7 @@ from jaxgen.population.multipliers import Level
 ZONES_AT_ONCE = 128
 BLOCK = 256
 ZONE_STEPS, ZONE_TOLERANCE = 30, 0.1
+NEGLIGIBLE_BEND = 0.02  # households; about the error of extrapolating a zone's sums
 WEIGHT_STEPS, WEIGHT_TOLERANCE = 300, 1e-4
 TOTAL_PRICE = 1e9
 
@@ -42,29 +43,42 @@ class Zones(NamedTuple):
 
 def balance_zones(signatures: Signatures, zones: Zones) -> np.ndarray:
     """Multipliers [zones, controls]: a zone's shares are softmax(log_prior + incidence @ them)."""
-    count, controls = len(zones.households), len(zones.importance)
-    if not controls:
-        return np.zeros((count, 0))
-    inhabited = np.flatnonzero(zones.households)
-    areas = np.unique(zones.seed_area[inhabited])
-    members = [inhabited[zones.seed_area[inhabited] == area] for area in areas]
-    tables = [_blocks(signatures, area) for area in areas]
-    batch = min(ZONES_AT_ONCE, _padded(max(map(len, members), default=1), 8))
-    slopes = np.zeros((count, controls, controls), np.float32)
-
-    def moments(at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        sums = np.zeros((count, controls))
-        for rows, table in zip(members, tables, strict=True):
-            for start in range(0, len(rows), batch):
-                part = rows[start : start + batch]
-                found = _zone_moments(at[np.resize(part, batch)].astype(np.float32), *table)
-                mean, covariance = (np.asarray(array)[: len(part)] for array in found)
-                sums[part] = mean * zones.households[part, None]
-                slopes[part] = covariance * zones.households[part, None, None].astype(np.float32)
-        return sums, slopes
-
+    if not len(zones.importance):
+        return np.zeros((len(zones.households), 0))
     price = multipliers.prices(zones.importance)
+    moments = _ZoneMoments(signatures, zones)
     return multipliers.solve(moments, zones.levels, price, ZONE_STEPS, ZONE_TOLERANCE)
+
+
+class _ZoneMoments:
+    """Each zone's sums and slopes. A zone that has hardly moved is extrapolated, not recomputed."""
+
+    def __init__(self, signatures: Signatures, zones: Zones) -> None:
+        count, controls = len(zones.households), len(zones.importance)
+        self.households = zones.households.astype(np.float32)
+        inhabited = np.flatnonzero(zones.households)
+        areas = np.unique(zones.seed_area[inhabited])
+        self.members = [inhabited[zones.seed_area[inhabited] == area] for area in areas]
+        self.tables = [_blocks(signatures, area) for area in areas]
+        self.batch = min(ZONES_AT_ONCE, _padded(max(map(len, self.members)), 8))
+        self.at = np.full((count, controls), 1e3, np.float32)  # far from any start
+        self.sums = np.zeros((count, controls))
+        self.slopes = np.zeros((count, controls, controls), np.float32)
+
+    def __call__(self, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        moved = (at - self.at).astype(np.float32)
+        change = np.einsum("zjk,zk->zj", self.slopes, moved)
+        stale = ((change * moved).sum(axis=1) > NEGLIGIBLE_BEND) | (np.abs(moved).max(axis=1) > 1)
+        self.at[stale], change[stale] = at[stale], 0
+        for rows, table in zip(self.members, self.tables, strict=True):
+            rows = rows[stale[rows]]
+            for start in range(0, len(rows), self.batch):
+                part = rows[start : start + self.batch]
+                found = _zone_moments(self.at[np.resize(part, self.batch)], *table)
+                mean, covariance = (np.asarray(array)[: len(part)] for array in found)
+                self.sums[part] = mean * self.households[part, None]
+                self.slopes[part] = covariance * self.households[part, None, None]
+        return self.sums + change, self.slopes
 
 
 def _padded(size: int, least: int) -> int:

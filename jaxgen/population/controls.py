@@ -33,10 +33,7 @@ class Control(NamedTuple):
             values = self.expression.evaluate(pd.DataFrame(used, index=rows.index, copy=False))
         except InputError as error:
             raise InputError(f"Control {self.name!r} on the {self.table}: {error}") from None
-        if np.isinf(values).any():
-            where = place(rows.index, int(np.argmax(np.isinf(values))))
-            raise InputError(f"Control {self.name!r} is infinite in {where} of the {self.table}.")
-        return np.nan_to_num(values)
+        return np.where(np.isnan(values), 0, values)
 
     def _readable(self, rows: pd.DataFrame, name: str) -> pd.Series:
         """The column, with text such as NA as missing unless the expression asks for that text."""

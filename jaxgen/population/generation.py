@@ -58,12 +58,21 @@ def generated_pool(
     logger.info("Learning from %s seed households.", f"{len(problem.seed.sizes):,}")
     pool = _draw(problem.seed, roles, count, how)
     pool = _completed(pool, roles, problem)
+    total = problem.controls[problem.total]
+    if not len(counted := np.flatnonzero(total.count(pool.households) == 1)):
+        raise InputError(
+            f"Control {total.name!r} counts no generated household. Their weight is 1: "
+            "correct its expression, or use --model clone."
+        )
+    pool = pool.take(counted)
     return plausibility.plausible(pool, problem.seed, problem.controls), ids
 
 
 def _pool_size(problem: Problem, chosen: int | None) -> int:
     if chosen is None:
-        wanted = max(problem.demand.sum(), 4 * len(problem.seed.sizes), MIN_POOL)
+        # Twice the population, up to where the model's own error outweighs that of the draw.
+        population = np.clip(2 * problem.demand.sum(), MIN_POOL, MAX_POOL // 2)
+        wanted = max(population, 2 * len(problem.seed.sizes))
         return min(1 << int(np.ceil(np.log2(wanted))), MAX_POOL)
     if not isinstance(chosen, int | np.integer) or not 100 <= chosen <= MAX_CHOSEN_POOL:
         raise InputError(f"The pool must be 100 to {MAX_CHOSEN_POOL:,} households, not {chosen!r}.")

@@ -1,10 +1,12 @@
 """Keeps controls from calling up households that the seed shows to be impossible.
 
 A model leaves a little probability on nearly everything, and balancing would multiply it if the
-totals asked for, say, working infants. So a control, or a pair of controls, that no seed row meets
-is ruled out when chance cannot explain its absence. Combinations that are merely rare stay.
+totals asked for, say, working infants. So whatever no seed row shows is ruled out when chance
+cannot explain its absence: meeting a control, meeting two at once, or one column exceeding
+another, such as more workers than members. Combinations that are merely rare stay.
 """
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,7 +14,6 @@ import pandas as pd
 
 from jaxgen.population.controls import TABLES, Control
 from jaxgen.population.pool import Pool
-from jaxgen.tables.names import find_columns
 
 TELLING_ABSENCE = 5.0  # rows that independence expects; by chance none appear 1 time in 150
 SHUFFLED_ROWS = 100_000
@@ -23,30 +24,49 @@ def plausible(pool: Pool, seed: Pool, controls: Sequence[Control]) -> Pool:
     impossible = np.zeros(len(pool.sizes), bool)
     number = np.arange(len(pool.sizes))
     for table, owner in zip(TABLES, (number, np.repeat(number, pool.sizes)), strict=True):
-        if own := [control for control in controls if control.table == table]:
-            ruled_out = _ruled_out(getattr(seed, table), own)
-            meets = _meets(getattr(pool, table), own)
-            for first, second in np.argwhere(np.triu(ruled_out)):
-                impossible[owner[meets[first] & meets[second]]] = True
+        drawn = getattr(pool, table)
+        if drawn.size:
+            seen = getattr(seed, table)[drawn.columns]
+            own = [control for control in controls if control.table == table]
+            impossible[owner[_impossible(drawn, seen, own)]] = True
     return pool.take(np.flatnonzero(~impossible)) if 0 < impossible.sum() < len(number) else pool
 
 
-def _meets(rows: pd.DataFrame, controls: Sequence[Control]) -> np.ndarray:
-    return np.stack([control.count(rows) != 0 for control in controls])
-
-
-def _ruled_out(rows: pd.DataFrame, controls: Sequence[Control]) -> np.ndarray:
-    """[controls, controls]: the pairs that no row may meet; single controls on the diagonal."""
+def _impossible(drawn: pd.DataFrame, seen: pd.DataFrame, controls: Sequence[Control]) -> np.ndarray:
     rng = np.random.default_rng(0)
-    columns = find_columns(rows, {name for c in controls for name in c.expression.columns})
     shuffled = pd.DataFrame(
-        {
-            name: rows[name].array.take(rng.integers(len(rows), size=SHUFFLED_ROWS))
-            for name in rows
-            if name in columns
-        },
-        index=pd.RangeIndex(SHUFFLED_ROWS),
+        {name: seen[name].array.take(rng.integers(len(seen), size=SHUFFLED_ROWS)) for name in seen}
     )
-    seen, by_chance = (_meets(table, controls).astype(np.float32) for table in (rows, shuffled))
-    expected = by_chance @ by_chance.T * (len(rows) / SHUFFLED_ROWS)
-    return (seen @ seen.T == 0) & (expected > TELLING_ABSENCE)
+    telling = TELLING_ABSENCE * SHUFFLED_ROWS / len(seen)
+    tables, impossible = (seen, shuffled, drawn), np.zeros(len(drawn), bool)
+
+    in_seed, by_chance, counts = (_counts(table, controls) for table in tables)
+    impossible |= np.isinf(counts).any(axis=0)
+    ruled_out = (_together(in_seed) == 0) & (_together(by_chance) > telling)
+    for first, second in np.argwhere(np.triu(ruled_out)):
+        impossible |= (counts[first] != 0) & (counts[second] != 0)
+
+    # Ids and weights were set rather than drawn: they are all different, or all the same.
+    numeric = [name for name in seen if seen[name].dtype.kind in "iuf"]
+    amounts = [name for name in numeric if 1 < drawn[name].nunique() < len(drawn)]
+    in_seed, by_chance, values = (_numbers(table[amounts]) for table in tables)
+    for larger, smaller in itertools.permutations(range(len(amounts)), 2):
+        never = not (in_seed[smaller] > in_seed[larger]).any()
+        if never and (by_chance[smaller] > by_chance[larger]).sum() > telling:
+            impossible |= values[smaller] > values[larger]
+    return impossible
+
+
+def _counts(rows: pd.DataFrame, controls: Sequence[Control]) -> np.ndarray:
+    counts = [control.count(rows).astype(np.float32) for control in controls]
+    return np.reshape(counts, (len(controls), len(rows)))
+
+
+def _together(counts: np.ndarray) -> np.ndarray:
+    """[controls, controls]: how many rows meet both."""
+    meets = (counts != 0).astype(np.float32)
+    return meets @ meets.T
+
+
+def _numbers(table: pd.DataFrame) -> np.ndarray:
+    return table.to_numpy(np.float64, na_value=np.nan).T

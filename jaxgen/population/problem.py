@@ -69,7 +69,13 @@ def read_problem(folder: Folder, notes: Notes) -> Problem:
     if not len(seed.persons) and (needy := [c.name for c in controls if c.table == "persons"]):
         raise InputError(f"Control {needy[0]!r} counts persons, but the seed has none. Add them.")
     seed = _counted(seed, controls[total], names, folder.setting("total_hh_control", str), notes)
-    return Problem(names, geography, controls, targets, total, seed, seed.incidence(controls))
+    incidence = seed.incidence(controls)
+    for row, column in np.argwhere(~np.isfinite(incidence))[:1]:
+        raise InputError(
+            f"Control {controls[column].name!r} is infinite for {names.household_id} "
+            f"{seed.households[names.household_id].iloc[row]}. Correct the expression or the seed."
+        )
+    return Problem(names, geography, controls, targets, total, seed, incidence)
 
 
 def _geographies(folder: Folder) -> tuple[list[str], pd.DataFrame]:

@@ -89,7 +89,7 @@ class _Placement:
         failures = np.zeros(len(self.sums), int)
         for attempt in range(MAX_ROUNDS):
             miss = self._misses(self.sums)
-            missing = (np.abs(miss[self.cells[self.order]]) > 0.51).any(axis=1)
+            missing = (np.abs(miss[self.cells[self.order]]) > swaps.TOLERANCE).any(axis=1)
             tries = np.clip(SPARE_VISITS // max(missing.sum(), 1), 2, MAX_ROUNDS // 2)
             pending = self.order[missing & (failures[self.order] < tries)]
             if not len(pending):

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 RESIDENTS = 64
 CANDIDATES = 256
 MAX_SWAPS = 150
+TOLERANCE = 0.51  # whole households come no nearer to a fractional target
 BAN = 8  # steps for which a signature that left may not return
 
 
@@ -33,9 +34,18 @@ class Effort(NamedTuple):
     patience: int  # swaps without progress before the visit ends
 
 
-class _State(NamedTuple):
+class _Sides(NamedTuple):
+    """The residents and the candidates, also as points in the metric, kept up swap by swap."""
+
     residents: jax.Array
     candidates: jax.Array
+    here: jax.Array  # [controls, RESIDENTS]
+    there: jax.Array  # [controls, CANDIDATES]
+    apart: jax.Array  # [RESIDENTS, CANDIDATES] squared distances
+
+
+class _State(NamedTuple):
+    sides: _Sides
     banned_until: jax.Array
     miss: jax.Array
     best_residents: jax.Array
@@ -52,11 +62,19 @@ def visit_zones(
     """The misses of all totals after the visits, and each visit's new residents."""
 
     def visit(misses: jax.Array, one: Visits) -> tuple[jax.Array, jax.Array]:
-        miss, residents = _search(misses[one.cells] + one.error, one, incidence, effort)
+        miss = misses[one.cells] + one.error
+        miss, residents = jax.lax.cond(
+            (one.residents[0] >= 0) & _is_off(miss),
+            lambda: _search(miss, one, incidence, effort),
+            lambda: (miss, one.residents),
+        )
         return misses.at[one.cells].set(miss), residents
 
-    with jax.default_matmul_precision("highest"):
-        return jax.lax.scan(visit, misses, visits)
+    return jax.lax.scan(visit, misses, visits)
+
+
+def _is_off(miss: jax.Array) -> jax.Array:
+    return jnp.any(jnp.abs(miss) > TOLERANCE)
 
 
 def _search(
@@ -64,23 +82,20 @@ def _search(
 ) -> tuple[jax.Array, jax.Array]:
     def unfinished(state: _State) -> jax.Array:
         hopeful = (state.step - state.progress_step < effort.patience) & (state.step < MAX_SWAPS)
-        return hopeful & (visit.residents[0] >= 0) & jnp.any(jnp.abs(state.best_miss) > 0.51)
+        return hopeful & _is_off(state.best_miss)
 
     def swap(state: _State) -> _State:
-        slot, pick = _best_pair(state, incidence, effort)
-        leaving, coming = state.residents[slot], state.candidates[pick]
-        residents = state.residents.at[slot].set(coming)
-        candidates = state.candidates.at[pick].set(leaving)
+        slot, pick = _best_pair(state, effort)
+        leaving, coming = state.sides.residents[slot], state.sides.candidates[pick]
+        sides, step = _exchanged(state.sides, slot, pick), state.step + 1
         miss = state.miss + incidence[coming] - incidence[leaving]
-        step = state.step + 1
         better = (effort.weight * (jnp.abs(miss) - jnp.abs(state.best_miss))).sum() < -0.01
-        length = jnp.square(miss @ effort.metric).sum()
+        length = jnp.square(_point(miss, effort)).sum()
         return _State(
-            residents,
-            candidates,
-            jnp.where(candidates == leaving, step + BAN, state.banned_until),
+            sides,
+            jnp.where(sides.candidates == leaving, step + BAN, state.banned_until),
             miss,
-            jnp.where(better, residents, state.best_residents),
+            jnp.where(better, sides.residents, state.best_residents),
             jnp.where(better, miss, state.best_miss),
             jnp.minimum(length, state.shortest),
             step,
@@ -88,23 +103,45 @@ def _search(
         )
 
     residents, candidates, zero = visit.residents, visit.candidates, jnp.int32(0)
-    free, length = jnp.zeros_like(candidates), jnp.square(miss @ effort.metric).sum()
-    start = _State(residents, candidates, free, miss, residents, miss, length, zero, zero)
+    with jax.default_matmul_precision("highest"):
+        here, there = (effort.metric.T @ incidence[side].T for side in (residents, candidates))
+        apart = jnp.square(here).sum(0)[:, None] + jnp.square(there).sum(0) - 2 * here.T @ there
+    sides = _Sides(residents, candidates, here, there, apart)
+    free, length = jnp.zeros_like(candidates), jnp.square(_point(miss, effort)).sum()
+    start = _State(sides, free, miss, residents, miss, length, zero, zero)
     end = jax.lax.while_loop(unfinished, swap, start)
     return end.best_miss, end.best_residents
 
 
-def _best_pair(state: _State, incidence: jax.Array, effort: Effort) -> tuple[jax.Array, jax.Array]:
+def _point(miss: jax.Array, effort: Effort) -> jax.Array:
+    # Sums of products inside the loop: on a CPU, so small a matmul costs more to start than to do.
+    return (miss[:, None] * effort.metric).sum(axis=0)
+
+
+def _best_pair(state: _State, effort: Effort) -> tuple[jax.Array, jax.Array]:
     """The resident and the candidate whose exchange leaves the shortest miss.
 
     The best exchange is made even if it is for the worse: that is the way out of a local minimum.
     """
-    miss = jnp.clip(state.miss, -effort.reach, effort.reach)
-    wanted = (incidence[state.residents] - miss) @ effort.metric
-    offered = incidence[state.candidates] @ effort.metric
-    rows = jnp.where(state.residents >= 0, jnp.square(wanted).sum(axis=1), jnp.inf)
-    columns = jnp.square(offered).sum(axis=1) + 1e9 * (state.banned_until > state.step)
-    same = state.residents[:, None] == state.candidates
-    cost = rows[:, None] + jnp.where(same, 2e9, columns - 2 * wanted @ offered.T)
-    slot = jnp.argmin(cost.min(axis=1))
+    residents, candidates, here, there, apart = state.sides
+    pull = 2 * _point(jnp.clip(state.miss, -effort.reach, effort.reach), effort)[:, None]
+    rows = jnp.where(residents >= 0, -(pull * here).sum(axis=0), jnp.inf)
+    columns = (pull * there).sum(axis=0) + 1e9 * (state.banned_until > state.step)
+    cost = jnp.where(residents[:, None] == candidates, 2e9, apart + columns)
+    slot = jnp.argmin(rows + cost.min(axis=1))
     return slot, jnp.argmin(cost[slot])
+
+
+def _exchanged(sides: _Sides, slot: jax.Array, pick: jax.Array) -> _Sides:
+    residents, candidates, here, there, apart = sides
+    leaving, coming = here[:, slot], there[:, pick]
+    here, there = here.at[:, slot].set(coming), there.at[:, pick].set(leaving)
+    apart = apart.at[slot].set(jnp.square(there - coming[:, None]).sum(axis=0))
+    apart = apart.at[:, pick].set(jnp.square(here - leaving[:, None]).sum(axis=0))
+    return _Sides(
+        residents.at[slot].set(candidates[pick]),
+        candidates.at[pick].set(residents[slot]),
+        here,
+        there,
+        apart,
+    )
