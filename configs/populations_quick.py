@@ -10,6 +10,7 @@ from jaxgen.models.building import quick_overrides
 def get_config() -> ConfigDict:
     config = populations.get_config()
     config.grid.datasets = ("example",)
+    config.grid.scenarios = ("survey",)  # the census would double the time, which is compilation
     config.survey_rows, config.census_rows, config.generated_rows = 1000, 4000, 4096
     for name, own in config.models.items():
         settings.override(own, quick_overrides(name, False))

@@ -27,6 +27,7 @@ def test_a_users_own_file_runs_both_scenarios(tmp_path):
     persons(4000).assign(w=2.0).to_csv(tmp_path / "=my file.csv", index=False, sep=";")
     flags = [f"--data={tmp_path / '=my file.csv'}", "--weight=w", "--bins=age=10"]
     flags += ["--categorical=region", "--models=clone,held_out", "--config.census_rows=2000"]
+    flags += ["--scenarios=survey,census"]
     assert study(tmp_path, *flags) == 0
     results = pd.read_csv(tmp_path / "work" / "results.csv")
     assert set(results.data) == {"_my_file"} and set(results.scenario) == {"survey", "census"}
