@@ -95,6 +95,10 @@ def _file(folder: Path, word: str) -> Path:
 
 
 def _residents(households: pd.DataFrame | None, persons: Any, household: str | None) -> Residents:
+    if households is not None and not household:
+        own, theirs = (first_named(table, _ID_NAMES) for table in (households, persons))
+        if own and theirs and own not in persons and theirs not in households:
+            households = households.rename(columns={own: theirs})
     shared = persons if households is None else persons[[c for c in persons if c in households]]
     key = find_columns(shared, household, "id column")[0] if household else None
     key = key or first_named(shared, _ID_NAMES)

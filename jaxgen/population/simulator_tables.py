@@ -36,11 +36,12 @@ def activitysim_writers(residents: Residents) -> dict[str, Callable[[Path], Any]
         logger.warning("ActivitySim's ids are integers; the old ones are in source_household_id.")
         households, ids = households.assign(source_household_id=ids), 1 + np.arange(len(ids))
     persons = standard_persons(residents.persons, female=2, male=1)
+    zone = _home_zone(residents)
     tables = {
         "households": _led_by(
-            households,
+            households.drop(columns=zone),  # ActivitySim's examples would rename a TAZ as well
             household_id=ids,
-            home_zone_id=_home_zones(residents),
+            home_zone_id=_zone_numbers(households[zone]),
             hhsize=residents.sizes,
         ),
         "persons": _led_by(
@@ -75,20 +76,23 @@ def _led_by(frame: pd.DataFrame, **columns: Any) -> pd.DataFrame:
     return pd.concat([leading, rest], axis=1)
 
 
-def _home_zones(residents: Residents) -> np.ndarray:
+def _home_zone(residents: Residents) -> str:
     households = residents.households
     name = first_named(households, ["home_zone_id"]) or residents.zone
-    name = (
-        name if name in households else first_named(households, ["maz", "taz", "zone_id", "zone"])
-    )
+    if name not in households:
+        name = first_named(households, ["maz", "taz", "zone_id", "zone"])
     if name is None:
         raise InputError("ActivitySim needs a home zone. Use --map to rename one to home_zone_id.")
     if name != "home_zone_id":
         logger.info("Taking the households' %s as home_zone_id.", name)
-    zones = pd.to_numeric(households[name], errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    return name
+
+
+def _zone_numbers(column: pd.Series) -> np.ndarray:
+    zones = pd.to_numeric(column, errors="coerce").to_numpy(np.float64, na_value=np.nan)
     if (wrong := zones % 1 != 0).any():
         raise InputError(
-            f"ActivitySim's zones are integers, unlike {name} '{households[name][wrong].iloc[0]}'. "
+            f"ActivitySim's zones are integers, unlike {column.name} '{column[wrong].iloc[0]}'. "
             "Recode it with --map, or join a column home_zone_id with --zones."
         )
     return zones.astype(np.int64)

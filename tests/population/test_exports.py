@@ -142,7 +142,6 @@ def test_one_table_of_persons_with_text_ids(tmp_path):
         "household_id": [1, 2],
         "home_zone_id": [5, 6],
         "hhsize": [2, 1],
-        "zone": [5, 6],
         "source_household_id": ["b", "a"],
     }
     assert pd.read_csv(tmp_path / "persons.csv")["sex"].tolist() == [2, 1, 1]
@@ -194,6 +193,11 @@ def test_refusals_leave_no_files(tmp_path, format, changes, steps, message):
     with pytest.raises(InputError, match=message):
         export((HOUSEHOLDS, PERSONS.assign(**changes)), format, tmp_path, map={"persons": steps})
     assert not list(tmp_path.iterdir())
+
+
+def test_the_link_may_have_another_usual_name_in_each_table(tmp_path):
+    export((HOUSEHOLDS.rename(columns={"household_id": "HHID"}), PERSONS), "starsim", tmp_path)
+    assert pd.read_csv(tmp_path / "people.csv")["household_id"].tolist() == [7, 7, 7, 8, 9, 9]
 
 
 def test_inputs_are_never_overwritten(tmp_path):
