@@ -21,7 +21,9 @@ _BANDS = 18
 Pool = Callable[[Params], tuple[np.ndarray, np.ndarray]]
 
 
-def limits(layout: raking.Pairing, train: Batch, ranks: int, threshold: float) -> np.ndarray:
+def limits(
+    layout: raking.Pairing, train: Batch, ranks: int, adult: int, threshold: float
+) -> np.ndarray:
     """[slots, roles, ranks]: tilts against ages beyond those seen with a value, in a role.
 
     A limit stands if the role alone would have put `threshold` rows beyond it. No household's
@@ -43,8 +45,8 @@ def limits(layout: raking.Pairing, train: Batch, ranks: int, threshold: float) -
             raking.FORBIDDEN
         )
     oldest = by_role[:2].sum(0)
-    # Rank 0 may stand for unknown ages, which must not open the way to the ages above it.
-    too_young = np.r_[oldest[0] == 0, oldest[1:].cumsum() == 0]
+    # The lowest ranks may be codes for unknown ages, which must not open the way to children's.
+    too_young = (oldest == 0) & (np.cumsum(oldest * (np.arange(ranks) >= adult)) == 0)
     tilts[layout.offsets[1] + np.arange(2), np.arange(2)] += IMPOSSIBLE * too_young
     return tilts
 

@@ -32,7 +32,7 @@ from jaxgen.nets.mlp import MLP
 from jaxgen.training import stages
 from jaxgen.training.batches import hold_out_fold, take
 
-_BLOCK = 2048
+_BLOCK, _SHORT_BLOCK = 2048, 64
 
 
 class AgeModel(NamedTuple):
@@ -99,13 +99,14 @@ def _build(stored: str, spec: Spec, adult: int) -> AgeModel:
 
     def probabilities(params: Params, codes: np.ndarray) -> np.ndarray:
         blocks = np.split(np.arange(len(codes)), np.arange(_BLOCK, len(codes), _BLOCK))
-        parts = [predict(params, padded_rows(codes, rows, _BLOCK)) for rows in blocks]
+        length = _BLOCK if len(codes) > _SHORT_BLOCK else _SHORT_BLOCK
+        parts = [predict(params, padded_rows(codes, rows, length)) for rows in blocks]
         return np.concatenate(parts)[: len(codes)]
 
     def limit(key: Array, params: Params, data: Data) -> tuple[Params, Data]:
         train = take(data.train, slice(int(data.rows)))
         return params | {
-            "age_tilts": limits(layout, train, age.size, config.forbid_above),
+            "age_tilts": limits(layout, train, age.size, adult, config.forbid_above),
             "gap_tilts": np.zeros((2, ROLES, age.size), np.float32),
         }, data
 

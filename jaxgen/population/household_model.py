@@ -34,7 +34,7 @@ class Ids(NamedTuple):
         """Ids that start past the survey's, at a round number that gives none of them away."""
         if isinstance(ids.dtype, pd.CategoricalDtype):
             ids = ids.astype(ids.cat.categories.dtype)
-        is_text = ids.dtype.kind == "O" and not isinstance(ids.iloc[0], int | float)
+        is_text = isinstance(ids.iloc[0], str)
         dtype = str(ids.dtype) if ids.dtype.kind in "iuf" or is_text else "int64"
         largest = np.nanmax(np.r_[0, plain_numbers(ids.drop_duplicates())])
         fresh = cls(ids.name, dtype, 10 ** len(f"{largest:.0f}") + 1 if largest else 1)

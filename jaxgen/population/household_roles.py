@@ -23,11 +23,18 @@ _SIZE_NAME = re.compile(r".*(?:size|persons|people|members|residents).*|np|npers
 
 class SizeColumn(NamedTuple):
     name: Hashable
-    top: int | None  # the code that stands for this many members or more
+    top: int | None = None  # from this many members on, it holds one code
+    label: str | None = None  # that code, if it is text such as "5+"
 
     @property
     def rule(self) -> str:
-        return f"`{self.name}` == " + (f"min(count(), {self.top})" if self.top else "count()")
+        column = f"`{self.name}`"
+        if self.label is not None:
+            return (
+                f"({column} == count() and count() < {self.top}) "
+                f"or ({column} == {self.label!r} and count() >= {self.top})"
+            )
+        return f"{column} == min(count(), {self.top})" if self.top else f"{column} == count()"
 
 
 def plain_numbers(values: pd.Series) -> np.ndarray:
@@ -39,23 +46,42 @@ def plain_numbers(values: pd.Series) -> np.ndarray:
 
 
 def find_size_columns(roster: Roster) -> list[SizeColumn]:
-    """The household columns that count the members, the most faithful first."""
-    found, sizes = [], roster.sizes
+    """The household columns that count the members, and then those that count up to a top code."""
+    shares, capped, sizes = {}, [], roster.sizes
     for name, values in roster.households.items():
         numbers = plain_numbers(values)
-        named = bool(_SIZE_NAME.fullmatch(words(name)))
         if values.dtype.kind == "b" or not (numbers > 1).any():
             continue
-        top, equal = np.nanmax(numbers), np.mean(numbers == sizes)
-        # Surveys miss members, so a size may exceed the rows. A count of adults falls short.
-        short = np.mean((numbers < sizes) & (numbers < top) & (numbers > 0))
-        if top < sizes.max() and (numbers == np.minimum(sizes, top)).all():
-            found.append((1.0, SizeColumn(name, int(top))))
-        elif short <= (0.02 if named else 0) and equal >= (0.6 if named else 0.8):
-            found.append((-equal, SizeColumn(name, None)))
-    found.sort(key=lambda item: item[0])
-    # Beside an exact count, a column that only comes close counts something else.
-    return [size for score, size in found if size.top or score == found[0][0]]
+        top, words_used = np.nanmax(numbers), values[np.isnan(numbers)].dropna().unique()
+        if len(words_used):
+            fits = np.where(sizes > top, values.isin(words_used[:1]), numbers == sizes).all()
+            capped += [SizeColumn(name, int(top) + 1, str(words_used[0]))] * bool(fits)
+        elif top < sizes.max() and (numbers == np.minimum(sizes, top)).all():
+            capped.append(SizeColumn(name, int(top)))
+        elif _is_nearly_size(name, numbers, sizes):
+            shares[name] = np.mean(numbers == sizes)
+    # Beside a better count, a column that only comes close counts something else.
+    return [SizeColumn(name) for name in shares if shares[name] == max(shares.values())] + capped
+
+
+def _is_nearly_size(name: Hashable, numbers: np.ndarray, sizes: np.ndarray) -> bool:
+    """Surveys miss members, so a size may exceed the rows. A count of adults falls short."""
+    equal, short = np.mean(numbers == sizes), np.mean((numbers < sizes) & (numbers > 0))
+    if _SIZE_NAME.fullmatch(words(name)):
+        return bool(equal >= 0.6 and short <= 0.02)
+    return bool(equal >= 0.95 and short == 0)
+
+
+def find_person_ids(roster: Roster) -> list[Hashable]:
+    """Person columns of distinct numbers that count up within households, like 4101, 4102."""
+    found, shared = [], roster.sizes > 1
+    for name, values in roster.persons.items():
+        numbers = plain_numbers(values)
+        if shared.sum() >= 10 and len(pd.unique(numbers)) == len(numbers):
+            low, high = (end.reduceat(numbers, roster.starts) for end in (np.minimum, np.maximum))
+            if np.mean((high - low == roster.sizes - 1)[shared]) >= 0.75:
+                found.append(name)
+    return found
 
 
 def find_person_numbers(roster: Roster) -> dict[Hashable, int]:

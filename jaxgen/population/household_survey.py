@@ -147,7 +147,10 @@ def _are_same(pairs: pd.DataFrame) -> bool:
 
 
 def _is_shared(values: pd.Series, roster: Roster) -> bool:
-    codes = pd.factorize(values)[0]
+    try:
+        codes = pd.factorize(values)[0]
+    except TypeError:  # cells that are lists; such a column may yet be ignored
+        return False
     return bool((codes == np.repeat(codes[roster.starts], roster.sizes)).all())
 
 

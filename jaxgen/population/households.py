@@ -22,6 +22,7 @@ from jaxgen.population.members import Training, fit_members
 from jaxgen.population.notes import Notes
 from jaxgen.population.roster import Roster
 from jaxgen.population.rulebook import Rulebook, Texts, parse_rules
+from jaxgen.population_model import PopulationModel
 from jaxgen.problem import Names, Problem, as_list
 from jaxgen.tables.columns import Column
 from jaxgen.tables.files import Source, find_columns
@@ -66,10 +67,12 @@ def fit_households(
     size = sizes[0].name if sizes and not sizes[0].top else _OWN_SIZE
     if size == _OWN_SIZE:
         roster.households[size] = roster.sizes
-    as_category, as_number = (_named(survey, names) for names in (categorical, numeric))
-    as_category = [name for name in as_category if name not in numbering]
-    as_number += [name for name in (size, *numbering) if name not in as_category]
-    home, person = (_typed(frame, how, as_category, as_number, notes) for frame in roster[:2])
+    kinds = {column.name: "categorical" for column in sizes if column.label}
+    if roster.households[size].dtype.kind in "iuf":
+        kinds[size] = "numeric"  # distinct sizes in a tiny survey would pass for ids
+    kinds |= dict.fromkeys(roles.find_person_ids(roster), "identifier")
+    kinds |= _declared(survey, categorical, numeric)
+    home, person = (_typed(frame, how, kinds, notes) for frame in roster[:2])
 
     size_rules = [column.rule for column in sizes]
     book = Rulebook([*statements, *parse_rules(size_rules)], home, person)
@@ -81,14 +84,13 @@ def fit_households(
     if model == Copied.name:
         source = Copied.of(roster, weights, home, person)
     else:
-        if progress is None:
-            progress = sys.stderr.isatty() or "ipykernel" in sys.modules
-        training = _training(chosen, seed, progress=progress, checkpoints=checkpoints)
-        numbered = [(c, numbering[c.name]) for c in person if c.name in numbering]
+        training = _training(chosen, seed, progress, checkpoints)
+        # A category's numbers are its codes, which start from 0 whatever its labels.
+        numbered = [
+            (c, 0 if c.labels else numbering[c.name]) for c in person if c.name in numbering
+        ]
         traits = [c for c in person if c.name not in numbering and not (age and c.name == age.name)]
-        homes = fit_problem(
-            _home_problem(roster, weights, home, how, training), seed, **training.how
-        )
+        homes = _fit_homes(roster, weights, home, how, training)
         members = fit_members(roster, weights, home, age, traits, training)
         source = Learned(homes, members, size, numbered)
 
@@ -131,21 +133,28 @@ def _in_play(survey: Survey, columns: Names, ignore: Names) -> Roster:
     )
 
 
+def _declared(survey: Survey, categorical: Names, numeric: Names) -> dict[Hashable, str]:
+    kinds = dict.fromkeys(_named(survey, categorical), "categorical")
+    for name in _named(survey, numeric):
+        if kinds.setdefault(name, "numeric") != "numeric":
+            raise InputError(f"Column {name!r} cannot be both categorical and numeric.")
+    return kinds
+
+
 def _typed(
-    frame: pd.DataFrame, how: Reading, categorical: list[Any], numeric: list[Any], notes: Notes
+    frame: pd.DataFrame, how: Reading, kinds: Mapping[Hashable, str], notes: Notes
 ) -> list[Column]:
+    def of_kind(kind: str) -> list[Hashable]:
+        return [name for name in frame if kinds.get(name) == kind]
+
     typed = infer_columns(
-        frame,
-        how,
-        categorical=[name for name in categorical if name in frame],
-        numeric=[name for name in numeric if name in frame],
+        frame, how, categorical=of_kind("categorical"), numeric=of_kind("numeric")
     )
+    ids = [c.name for c in typed if c.kind == "identifier" or c.name in of_kind("identifier")]
     notes.add(
-        "Columns that look like identifiers are not modelled, unless --categorical or --numeric "
-        "names them",
-        [column.name for column in typed if column.kind == "identifier"],
+        "Left out columns that look like identifiers (--categorical or --numeric keeps one)", ids
     )
-    return [column for column in typed if column.kind != "identifier"]
+    return [column for column in typed if column.name not in ids]
 
 
 def _age(setting: str, columns: Sequence[Column], roster: Roster) -> Column | None:
@@ -164,16 +173,21 @@ def _age(setting: str, columns: Sequence[Column], roster: Roster) -> Column | No
     return roles.in_rising_order(found) if found and varies and roster.sizes.max() > 1 else None
 
 
-def _training(config: ConfigDict, seed: int, **how: Any) -> Training:
+def _training(config: ConfigDict, seed: int, progress: bool | None, folder: Folder) -> Training:
+    shown = sys.stderr.isatty() or "ipykernel" in sys.modules if progress is None else progress
+    how = {"progress": shown, "checkpoints": folder}
     shared = {key: value for key, value in config.to_dict().items() if not key.startswith("age")}
     own = {key.removeprefix("age_"): config[key] for key in config if key.startswith("age_")}
-    return Training(settings.from_json(shared), ConfigDict(own), seed, how)
+    return Training(
+        settings.from_json(shared), ConfigDict(own | {"stratified": config.stratified}), seed, how
+    )
 
 
-def _home_problem(
+def _fit_homes(
     roster: Roster, weights: np.ndarray, columns: Sequence[Column], how: Reading, training: Training
-) -> Problem:
+) -> PopulationModel:
     numbers = {column.name: column.to_numbers(roster.households[column.name]) for column in columns}
     schema = fit_schema(columns, list(numbers), numbers, weights, training.config.encoding)
     kept = np.arange(len(weights))
-    return Problem(Learned.name, training.config, schema, False, how, numbers, weights, kept)
+    problem = Problem(Learned.name, training.config, schema, False, how, numbers, weights, kept)
+    return fit_problem(problem, training.seed, **training.how)

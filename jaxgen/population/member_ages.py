@@ -30,6 +30,7 @@ from jaxgen.training.loop import train
 LEADING = ("previous age", "role", "adults' gap")  # the model finds these by their places
 _MAX_RANKS = 128
 _ADULT_YEARS = 18.0
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -88,7 +89,8 @@ class Ages:
             codes = encode(self.schema.conditions, known, len(rows)).codes
             probs = model.probabilities(self._device_params, codes)
             cumulative = probs.cumsum(axis=1, dtype=float)
-            goals = rng.random((len(rows), 1)) * cumulative[:, -1:]
+            uniforms = _spread(codes, rng) if self.config.stratified else rng.random(len(rows))
+            goals = uniforms[:, None] * cumulative[:, -1:]
             turns.persons["age"][rows] = (cumulative <= goals).sum(axis=1)
             yield codes, probs
 
@@ -107,6 +109,12 @@ class Ages:
         scale = AgeScale(Column.from_json(facts["column"]), field, facts["adult"])
         schema, config = Schema.from_json(facts["schema"]), settings.from_json(facts["config"])
         return cls(scale, schema, config, params)
+
+
+def _spread(codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A uniform for each person, evenly spread among those with the same leading conditions."""
+    order = np.lexsort((rng.random(len(codes)), *codes[:, : len(LEADING)].T))
+    return (rng.random() + _GOLDEN * order.argsort()) % 1
 
 
 def fit_ages(

@@ -26,6 +26,7 @@ from jaxgen.tables.schema import encode, fit_schema
 from jaxgen.training.devices import seed_key
 
 _BLOCK = 4096  # one length for every turn, so one compilation
+_SHORT_BLOCK = 64  # worth a second one only for the many turns of households larger than this
 _MAX_REMEMBERED_CATEGORIES = 256  # of an earlier member's column
 
 
@@ -75,10 +76,12 @@ class Members:
         if self.traits is None:
             return {}
         schema, model = self.traits.schema, self.traits.model
-        length = min(_BLOCK, model.block)
+        many_turns = turns.sizes.max(initial=0) > _SHORT_BLOCK
         for rows, known in turns.for_traits(_remembered(self.trait_columns)):
             conditions = encode(schema.conditions, known, len(rows))
             wanted = np.flatnonzero(chosen[rows])
+            short = many_turns and len(wanted) <= 4 * _SHORT_BLOCK
+            length = _SHORT_BLOCK if short else min(_BLOCK, model.block)
             for start in range(0, len(wanted), length):
                 block = wanted[start : start + length]
                 key = seed_key(int(rng.integers(1 << 31)))

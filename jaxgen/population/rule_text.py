@@ -8,6 +8,8 @@ from typing import NamedTuple
 from jaxgen.errors import InputError
 from jaxgen.population.expressions import Expression, parse
 
+COUNTING = ("count", "any", "all")  # the aggregates whose argument is a condition
+
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]+`""")
 _IMPLIES = re.compile(r"\bimplies\b", re.IGNORECASE)
 _AGGREGATE = re.compile(r"(?<![\w.])(count|sum|mean|min|max|any|all)\s*\(")
@@ -28,6 +30,7 @@ class Statement:
     claim: Expression
     aggregates: tuple[Aggregate, ...]  # inner ones first
     equations: tuple[tuple[str, Expression], ...]  # readings of the claim as `column == formula`
+    flags: frozenset[str]  # the names that stand alone as true or false
 
     def names(self, *expressions: Expression | None) -> list[str]:
         """The columns that `expressions` read, outside any aggregate."""
@@ -54,8 +57,10 @@ def parse_rule(text: str) -> Statement:
     if len(found) > 1:
         raise InputError(f"The rule {text!r} says 'implies' twice. Join its conditions with 'and'.")
     premise = parse(plain[: found[0].start()].strip()) if found else None
-    claim = plain[found[0].end() :].strip() if found else plain
-    return Statement(text, premise, parse(claim), aggregates, _equations(claim, aggregates))
+    claim = parse(plain[found[0].end() :].strip() if found else plain)
+    conditions = [premise, claim, *(a.argument for a in aggregates if a.function in COUNTING)]
+    flags = frozenset(name for part in conditions if part for name in _flags(part.text))
+    return Statement(text, premise, claim, aggregates, _equations(claim.text, aggregates), flags)
 
 
 def _masked(text: str) -> str:
@@ -87,15 +92,37 @@ def _end_of_only_argument(masked: str, start: int) -> int | None:
     return None
 
 
-def _equations(claim: str, aggregates: tuple[Aggregate, ...]) -> tuple[tuple[str, Expression], ...]:
+def _outline(text: str) -> ast.expr | None:
+    """The syntax of an expression that has been parsed already, with its places in `text`."""
     try:
-        node = ast.parse(_masked(claim), mode="eval").body
+        return ast.parse(_masked(text), mode="eval").body
     except SyntaxError:  # a quote that touches a keyword, as in `not"a"`
-        return ()
+        return None
+
+
+def _part(text: str, node: ast.expr) -> Expression:
+    return parse(text[node.col_offset : node.end_col_offset])
+
+
+def _flags(text: str) -> list[str]:
+    names, waiting = [], [_outline(text)]
+    while waiting:
+        match node := waiting.pop():
+            case ast.Name():
+                names += _part(text, node).columns
+            case ast.BoolOp(values=operands):
+                waiting += operands
+            case ast.UnaryOp(op=ast.Not() | ast.Invert(), operand=operand):
+                waiting.append(operand)
+    return names
+
+
+def _equations(claim: str, aggregates: tuple[Aggregate, ...]) -> tuple[tuple[str, Expression], ...]:
+    node = _outline(claim)
     if not isinstance(node, ast.Compare) or [type(op) for op in node.ops] != [ast.Eq]:
         return ()
     nodes = (node.left, node.comparators[0])
-    sides = [parse(claim[side.col_offset : side.end_col_offset]) for side in nodes]
+    sides = [_part(claim, side) for side in nodes]
     derived = {aggregate.name for aggregate in aggregates}
     return tuple(
         (own.columns[0], other)

@@ -10,9 +10,9 @@ import pandas as pd
 from jaxgen.errors import InputError, unknown
 from jaxgen.population import operations
 from jaxgen.population.expressions import Expression
-from jaxgen.population.notes import Notes
+from jaxgen.population.notes import Notes, listed
 from jaxgen.population.roster import Roster
-from jaxgen.population.rule_text import Aggregate, Statement, parse_rule
+from jaxgen.population.rule_text import COUNTING, Aggregate, Statement, parse_rule
 from jaxgen.tables.columns import Column
 from jaxgen.tables.names import find_columns, place
 
@@ -155,6 +155,7 @@ class Rulebook:
         A wrong count is put right; any other breach leaves the row or household out.
         """
         for rule in self.rules:
+            _check_flags(rule, survey)
             _warn_of_unseen_text(rule)
             if rule.defined is not None and rule.statement.aggregates:
                 self._report(rule, survey, notes, f"{rule.defined!r} was recomputed for them")
@@ -223,7 +224,7 @@ def _equal(column: pd.Series, results: np.ndarray) -> np.ndarray:
 
 def _aggregated(aggregate: Aggregate, members: pd.DataFrame, starts: np.ndarray) -> np.ndarray:
     """A number for each household. Missing values are skipped."""
-    if aggregate.function in ("count", "any", "all"):
+    if aggregate.function in COUNTING:
         reduce = {"count": np.add, "any": np.maximum, "all": np.minimum}[aggregate.function]
         return reduce.reduceat(aggregate.argument.holds(members).astype(float), starts)
     values = aggregate.argument.evaluate(members)
@@ -235,6 +236,20 @@ def _aggregated(aggregate: Aggregate, members: pd.DataFrame, starts: np.ndarray)
         return totals
     counts = np.add.reduceat(known.astype(float), starts)
     return totals / np.where(counts > 0, counts, np.nan)
+
+
+def _check_flags(rule: Rule, survey: Roster) -> None:
+    """With codes such as 1 for yes and 2 for no, `not driver` would hold for no one."""
+    for typed in sorted(rule.statement.flags & rule.columns.keys()):
+        name = rule.columns[typed].name
+        values = (survey.persons if name in survey.persons else survey.households)[name]
+        seen = pd.Series(values.dropna().drop_duplicates().tolist(), dtype=object)
+        numbers = pd.to_numeric(seen, "coerce")
+        if not (numbers == 0).any() and (numbers != 1).any():
+            raise InputError(
+                f"The rule {rule.text!r} takes {typed!r} as true or false, but it holds "
+                f"{listed(seen)}. Compare it with a value, as in {typed} == {seen.tolist()[0]!r}."
+            )
 
 
 def _warn_of_unseen_text(rule: Rule) -> None:

@@ -32,6 +32,7 @@ def roles(**columns):
         ("x", SIZES, "household size"),
         ("x", [f"{size:02}" for size in SIZES], "household size"),
         ("x", np.minimum(SIZES, 4), "household size"),
+        ("x", [str(size) if size < 3 else "3+" for size in SIZES], "household size"),
         ("HHSIZE", SIZES + (np.arange(len(SIZES)) % 5 == 0), "household size"),
         ("adults", SIZES - (SIZES > 1) * (np.arange(len(SIZES)) % 9 == 0), "household"),
         ("cars", np.arange(len(SIZES)) % 3, "household"),
@@ -56,6 +57,18 @@ def test_size_column(name, values, role):
 )
 def test_person_number_and_age(name, values, role):
     assert roles(**{name: values}) == {name: role}
+
+
+def test_person_ids_are_left_out_whatever_their_name():
+    assert roles(x=OWNER * 100 + PLACE, age=AGES) == {"age": "person's age"}
+
+
+@pytest.mark.parametrize("dtype", ["category", "Int8", "float32", "object", "int64[pyarrow]"])
+def test_dtypes_come_back(dtype):
+    persons = pd.DataFrame({"size": SIZES[OWNER], "line": PLACE, "age": AGES}).astype(dtype)
+    model = clone(persons.assign(hh=OWNER))
+    assert model.columns["role"].tolist()[:3] == ["household size", "person number", "person's age"]
+    assert model.sample(9).dtypes.drop("hh").equals(persons.dtypes)
 
 
 def test_the_age_can_be_named():
@@ -101,6 +114,7 @@ def test_person_weights_are_averaged(caplog):
 def test_clone_with_columns_given():
     model = clone(pd.DataFrame({"hh": OWNER, "size": SIZES[OWNER], "age": AGES}))
     assert model.sample_tables(2, given={"size": [6, 1]})[0]["size"].tolist() == [6, 6, 1, 1]
+    assert model.sample(3, given={"size": []}).empty
     with pytest.raises(jaxgen.InputError, match="none to copy"):
         model.sample(1, given={"size": 5})
 

@@ -85,6 +85,7 @@ def test_save_and_load(model, tmp_path):
     ("rule", "message"),
     [
         ("agee > 3", "Did you mean 'age'"),
+        ("rent > 5 implies not age", "takes 'age' as true or false"),
         ("age = 3", "Write =="),
         ("age > 99", "0 of the 1,000 training rows"),
         ("count(driver) > 0", "--household"),
