@@ -1,5 +1,6 @@
 """Sets a model, or a generated table, against held-out rows."""
 
+import dataclasses
 import inspect
 import os
 from collections.abc import Callable, Hashable, Mapping
@@ -67,13 +68,18 @@ def review(
         raise InputError("The privacy checks need the training rows. Give them with --train.")
     if isinstance(subject, str | os.PathLike) and _is_model_folder(subject):
         subject = api.load(subject)
+    title = ""
     if isinstance(subject, Sampler) and subject.kind == "sequence":
+        title = f"{subject.title}, one step ahead"
         subject, test, train = _one_step_ahead(subject, test, train, how)
     if isinstance(subject, InputModel):
         unused = {"bins": bins, "categorical": categorical, "household": household, "n": n}
         _refuse("an input model", privacy=privacy, **unused)
-        return _review_inputs(subject, test, train, weight, seed, how)
+        return dataclasses.replace(
+            _review_inputs(subject, test, train, weight, seed, how), title=title
+        )
 
+    choices: dict[str, Any]
     choices = {"bins": bins, "categorical": categorical, "weight": weight, "household": household}
     if isinstance(subject, Sampler):
         return _review_population(subject, test, train, choices | reading, privacy, n, seed)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from jaxgen import ranking, runtime, settings
 from jaxgen.assessment import reading_from, told
-from jaxgen.contests import InputContest, PopulationContest
+from jaxgen.contests import InputContest, PopulationContest, Result
 from jaxgen.errors import InputError, unknown
 from jaxgen.fitted import checked_count
 from jaxgen.fitting import fit_problems
@@ -92,6 +92,7 @@ def compare(
     if test is None:
         most = (InputContest if has_target else PopulationContest).most_held_out
         train, test = _split(train, holdout, most, seed)
+    roles: dict[str, Any]
     roles = {"target": target, "categorical": categorical, "numeric": numeric, "weight": weight}
     base = define_problem(train, columns=columns, ignore=ignore, **roles, **reading)
     # What that left out, and said so, is not met again by each candidate.
@@ -183,7 +184,8 @@ def _enter(problem: Problem, seeds: range, contest: Any, progress: bool | None) 
     began = time.perf_counter()
     fits = fit_problems([problem] * len(seeds), seeds, progress=progress)
     fit_seconds = time.perf_counter() - began
-    results, failure = [], "Training diverged. Lower its learning rate."
+    results: list[Result] = []
+    failure = "Training diverged. Lower its learning rate."
     for seed, fitted in zip(seeds, fits, strict=True):
         try:
             result = None if fitted is None else contest.result(fitted, seed)

@@ -6,6 +6,7 @@ Fit several models over several seeds, and rank them on held-out rows of your ta
 
 import logging
 from collections.abc import Sequence
+from typing import Any
 
 from absl import flags
 
@@ -34,11 +35,12 @@ def run(arguments: Sequence[str], values: flags.FlagValues) -> None:
     from jaxgen.reports.comparison_page import ranking_table, scores_table
 
     names = ("models", "seeds", "seed", "holdout", "test", "quick", "report")
+    chosen: dict[str, Any] = {name: values[name].value for name in names}
     table = compare(
         data,
         bins=results.bins(values),
         config=options.config_overrides(values),
-        **{name: values[name].value for name in names},
+        **chosen,
         **options.roles(values),
         **options.reading(values),
     )

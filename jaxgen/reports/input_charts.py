@@ -91,8 +91,7 @@ def pit_chart(forecast: Forecast) -> Figure:
 
 
 def coverage_chart(forecast: Forecast) -> Figure:
-    inside = np.abs(2 * forecast.pit - 1)[:, None] <= INTERVALS
-    covered = np.average(inside, axis=0, weights=forecast.weights)
+    covered = forecast.coverage(INTERVALS)
     figure, axes = charts.chart("Coverage", "central interval", "held-out values inside")
     line = np.linspace(0, 1, 41)
     axes.fill_between(line, *_chance(line, forecast), color=charts.PALE, alpha=0.45, linewidth=0)

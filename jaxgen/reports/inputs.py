@@ -100,6 +100,11 @@ class Forecast:
         """The quantile loss of each row, for the model and for the pooled quantiles."""
         return np.stack([row_losses(self.observed, own) for own in (self.quantiles, self.pooled)])
 
+    def coverage(self, intervals: np.ndarray) -> np.ndarray:
+        """The share of rows inside each central interval, with ties spread by the PIT."""
+        inside = np.abs(2 * self.pit - 1)[:, None] <= intervals
+        return np.average(inside, axis=0, weights=self.weights)
+
     @property
     def size(self) -> float:
         """The number of unweighted rows that would be as precise."""
@@ -114,10 +119,11 @@ class InputReview:
     train: Observed | None = None
     weight: Hashable = None
     seed: int = 0
+    title: str = ""  # of a larger model that this one is a part of
 
     @property
     def subject(self) -> str:
-        return self.model.title
+        return self.title or self.model.title
 
     @property
     def scope(self) -> str:
@@ -139,10 +145,11 @@ class InputReview:
         ).items():
             rows = np.flatnonzero(own.weights_of(name))
             past = self.train if self.train and self.train.weights_of(name).any() else self.test
-            arrays = (own.rows.numbers[name], own.weights, quantiles, pit[name])
-            taken = (array[rows] for array in arrays)
             column, pooled = model.schema.by_name[name], past.pooled_quantiles(name)
-            found.append(Forecast(column, rows, *taken, pooled))
+            observed, weights = own.rows.numbers[name][rows], own.weights[rows]
+            found.append(
+                Forecast(column, rows, observed, weights, quantiles[rows], pit[name][rows], pooled)
+            )
         return found
 
     @property
@@ -163,7 +170,8 @@ class InputReview:
 
     @functools.cached_property
     def verdict(self) -> Verdict:
-        findings = [self._size(), self._fit(), *map(self._skill, self.forecasts)]
+        findings = [self._size(), self._fit(), *map(_coverage, self.forecasts)]
+        findings += map(self._skill, self.forecasts)
         return judge(findings, "The model fits the held-out rows")
 
     @functools.cached_property
@@ -210,6 +218,18 @@ class InputReview:
             claim = f"The model gains nothing from the conditions for {name}."
             return Finding(Grade.CAUTION, claim, evidence)
         return Finding(Grade.GOOD, f"The model predicts {name} as well as resampling.", evidence)
+
+
+def _coverage(forecast: Forecast) -> Finding | None:
+    """The test of fit is slow to notice wrong tails, which are what a simulation feels most."""
+    (covered,) = forecast.coverage(np.array([0.9]))
+    excess = abs(covered - 0.9) - 2.58 * np.sqrt(0.9 * 0.1 / forecast.size)
+    if excess <= 0.03:
+        return None
+    fault = "miss too often" if covered < 0.9 else "are too wide"
+    claim = f"The intervals of {forecast.column.name} {fault}."
+    evidence = f"The 90% interval holds {percent(covered)} of the held-out values."
+    return Finding(Grade.POOR if excess > 0.15 else Grade.CAUTION, claim, evidence)
 
 
 def weighted_quantiles(values: np.ndarray, levels: np.ndarray, weights: np.ndarray) -> np.ndarray:

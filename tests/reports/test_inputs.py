@@ -69,3 +69,17 @@ def test_several_targets_show_their_dependence(services):
     assert float(table["held out"].item()) == pytest.approx(expected, abs=1e-3)
     assert float(table["model"].item()) == pytest.approx(expected, abs=0.02)
     assert {"PIT: load", "PIT: minutes"} < set(found.figures)
+
+
+def test_tails_that_are_too_thin_are_named(regression, services):
+    rows = pd.concat([services(850, 1), services(150, 2, spread=30)])
+    verdict = review(regression, test=rows).verdict
+    assert verdict.grade == Grade.CAUTION
+    assert "The intervals of minutes miss too often." in verdict.headline
+
+
+def test_a_model_with_lags_is_scored_one_step_ahead(services):
+    model = jaxgen.fit(services(1000, 0), target="minutes", lags=1, model="empirical")
+    found = review(model, test=services(1000, 1))
+    assert found.scores == model.score(services(1000, 1))
+    assert found.subject.endswith("one step ahead")
