@@ -131,11 +131,8 @@ class _FirstLayer:
         for index, (field, knots) in enumerate(
             zip(layout.continuous, fitted["knots"], strict=True)
         ):
-            margin, rise = (knots[-1] - knots[0]) / 2, np.diff(knots)
-            corners = np.unique(np.r_[knots[0] - margin, knots, knots[-1] + margin])
-            corners = np.r_[corners, corners[-1]]  # so that the last corner also starts a segment
-            climbed = (corners[:, None] - knots[:-1]) / np.where(rise > 0, rise, np.inf)
-            steps, own = np.clip(climbed, 0, 1) - 0.5, of_curves.reshape(count, -1)[index]
+            corners, steps = _corners(knots)
+            own = of_curves.reshape(count, -1)[index]
             hidden = config.ramp_gain * steps @ of_ramps[index * ramps : (index + 1) * ramps]
             start = add(4 * of_tanh[index : index + 1], np.zeros(1))
             add(hidden, corners * own[0] + steps @ waves @ own[1:])
@@ -166,6 +163,21 @@ class _FirstLayer:
             picked += start, start + after, start + after + 1
             weights += math.tanh(value / 4), 1 - share, share
         return np.array(weights, np.float32).dot(self._table.take(picked, 0))
+
+
+def _corners(knots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where `encodings.ramps` of `additive.bounded_values` bend, and the centred ramps there."""
+    margin, rise = (knots[-1] - knots[0]) / 2, np.diff(knots)
+    ends = knots[0] - margin, knots[-1] + margin
+    corners = np.unique(
+        np.clip(np.r_[ends, knots[0] - rise[0], knots, knots[-1] + rise[-1]], *ends)
+    )
+    corners = np.r_[corners, corners[-1]]  # so that the last corner also starts a segment
+    climbed, ramp = (
+        (corners[:, None] - knots[:-1]) / np.where(rise > 0, rise, np.inf),
+        np.arange(len(rise)),
+    )
+    return corners, np.clip(climbed, -1.0 * (ramp == 0), 1.0 + (ramp == ramp[-1])) - 0.5
 
 
 def _slot_table(weights: Params, fields: Sequence[Any], trust: np.ndarray) -> np.ndarray:
