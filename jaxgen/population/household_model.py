@@ -1,7 +1,6 @@
 """A fitted model of whole households."""
 
 import dataclasses
-import functools
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -16,7 +15,7 @@ from jaxgen.population.household_roles import plain_numbers
 from jaxgen.population.household_sources import Copied, Learned
 from jaxgen.population.household_survey import Table
 from jaxgen.population.roster import Roster, concatenated
-from jaxgen.population.rulebook import Rulebook, parse_rules
+from jaxgen.population.rulebook import parse_rules
 from jaxgen.tables.files import Source
 from jaxgen.tables.limits import check_output_rows
 from jaxgen.tables.reading import Reading
@@ -88,11 +87,6 @@ class HouseholdModel(Sampler):
         roster = concatenated(list(rosters))
         return roster.households[list(dict(self.tables[0]))], _persons(roster, self.tables[1])
 
-    @functools.cached_property
-    def _book(self) -> Rulebook:
-        statements = parse_rules([*self.rules, *self.size_rules])
-        return Rulebook(statements, self.source.home_columns, self.source.person_columns)
-
     def _rosters(self, n: int, given: Source | None, seed: int) -> Iterator[Roster]:
         n, seed = checked_count("n", n), checked_count("seed", seed)
         rows, fixed = self._read_given(given)
@@ -118,10 +112,11 @@ class HouseholdModel(Sampler):
     def _finished(
         self, rosters: Iterator[Roster], fixed: list[Hashable], total: int, seed: int
     ) -> Iterator[Roster]:
-        done = 0
+        done, statements = 0, parse_rules([*self.rules, *self.size_rules])
         for roster in rosters:
             if len(roster.sizes) and isinstance(self.source, Learned):
-                roster = enforce(roster, self._book, fixed, self.source.redraw, [seed, done])
+                book = self.source.rulebook(statements)
+                roster = enforce(roster, book, fixed, self.source.redraw, [seed, done])
                 roster = self.source.arranged(roster)
             homes = roster.households.reset_index(drop=True)
             homes[self.ids.name] = self.ids.make(done, len(homes), total)

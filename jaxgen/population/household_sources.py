@@ -14,6 +14,8 @@ from jaxgen.population.household_roles import plain_numbers
 from jaxgen.population.household_survey import MAX_MEMBERS
 from jaxgen.population.members import Members
 from jaxgen.population.roster import Roster, member_rows
+from jaxgen.population.rule_text import Statement
+from jaxgen.population.rulebook import Rulebook, amount_ranges
 from jaxgen.population_model import PopulationModel
 from jaxgen.tables.columns import Column
 from jaxgen.tables.names import place
@@ -57,6 +59,13 @@ class Learned:
             return self._numbered(self.members.redraw(roster, change.persons, seed))
         homes = redrawn_rows(self.homes, roster.households, change.columns, seed)
         return self._numbered(self.members.draw(homes, self._sizes(homes), seed))
+
+    def rulebook(self, statements: Sequence[Statement]) -> Rulebook:
+        ranges = amount_ranges([c.name for c in self.home_columns], self.homes.schema.targets)
+        if traits := self.members.traits:
+            names = [column.name for column in self.members.trait_columns]
+            ranges |= amount_ranges(names, traits.schema.targets)
+        return Rulebook(statements, self.home_columns, self.person_columns, ranges)
 
     def arranged(self, roster: Roster) -> Roster:
         """Members in the order of their numbers: a householder first, then the oldest."""

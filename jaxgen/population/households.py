@@ -22,6 +22,7 @@ from jaxgen.population.members import Training, fit_members
 from jaxgen.population.notes import Notes
 from jaxgen.population.roster import Roster
 from jaxgen.population.rulebook import Rulebook, Texts, parse_rules
+from jaxgen.population.screening import screen
 from jaxgen.population_model import PopulationModel
 from jaxgen.problem import Names, Problem, as_list
 from jaxgen.tables.columns import Column
@@ -67,16 +68,12 @@ def fit_households(
     size = sizes[0].name if sizes and not sizes[0].top else _OWN_SIZE
     if size == _OWN_SIZE:
         roster.households[size] = roster.sizes
-    kinds = {column.name: "categorical" for column in sizes if column.label}
-    if roster.households[size].dtype.kind in "iuf":
-        kinds[size] = "numeric"  # distinct sizes in a tiny survey would pass for ids
-    kinds |= dict.fromkeys(roles.find_person_ids(roster), "identifier")
-    kinds |= _declared(survey, categorical, numeric)
+    kinds = _implied_kinds(roster, size, sizes) | _declared(survey, categorical, numeric)
     home, person = (_typed(frame, how, kinds, notes) for frame in roster[:2])
 
     size_rules = [column.rule for column in sizes]
     book = Rulebook([*statements, *parse_rules(size_rules)], home, person)
-    roster, kept = book.screen(roster, notes)
+    roster, kept = screen(roster, book, notes)
     roster, weights = roster.take(np.flatnonzero(kept)), survey.weights[kept]
     age = _age(chosen.age, [c for c in person if c.name not in numbering], roster)
 
@@ -131,6 +128,15 @@ def _in_play(survey: Survey, columns: Names, ignore: Names) -> Roster:
         persons[[name for name in persons if name in wanted]],
         sizes,
     )
+
+
+def _implied_kinds(
+    roster: Roster, size: Hashable, sizes: Sequence[roles.SizeColumn]
+) -> dict[Hashable, str]:
+    kinds = {column.name: "categorical" for column in sizes if column.label}
+    if roster.households[size].dtype.kind in "iuf":
+        kinds[size] = "numeric"  # distinct sizes in a tiny survey would pass for ids
+    return kinds | dict.fromkeys(roles.find_person_ids(roster), "identifier")
 
 
 def _declared(survey: Survey, categorical: Names, numeric: Names) -> dict[Hashable, str]:

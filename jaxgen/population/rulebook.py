@@ -1,24 +1,23 @@
 """Rules tied to a model's columns: which rows break them, and the columns that they compute."""
 
-import logging
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from jaxgen.errors import InputError, unknown
+from jaxgen.errors import InputError
 from jaxgen.population import operations
 from jaxgen.population.expressions import Expression
-from jaxgen.population.notes import Notes, listed
 from jaxgen.population.roster import Roster
 from jaxgen.population.rule_text import COUNTING, Aggregate, Statement, parse_rule
 from jaxgen.tables.columns import Column
-from jaxgen.tables.names import find_columns, place
-
-_log = logging.getLogger(__name__)
+from jaxgen.tables.fields import Bins
+from jaxgen.tables.names import find_columns
+from jaxgen.tables.schema import Feature
 
 Texts = str | Iterable[str] | None
+Ranges = dict[Hashable, tuple[float, float]]
 
 
 def parse_rules(texts: Texts) -> list[Statement]:
@@ -83,16 +82,40 @@ class Rule:
         wrong = ~_equal(values[typed], results) & self._applies(values) & ~np.isinf(results)
         if not wrong.any():
             return roster
-        frame = (roster.persons if self.is_personal else roster.households).copy(deep=False)
-        numbers = column.to_numbers(frame[column.name])
+        numbers = _numbers(roster, column)
         if column.kind == "category":
             results = column.to_numbers(pd.Series(results), unseen="missing")
         if not np.isnan(numbers).any():  # its dtype may have no place for a missing value
             wrong &= ~np.isnan(results)
-        frame[column.name] = column.from_numbers(np.where(wrong, results, numbers)).set_axis(
-            frame.index
+        return _with_numbers(roster, column, np.where(wrong, results - column.offset, numbers))
+
+    def solved(self, roster: Roster, ranges: Ranges) -> Roster:
+        """With an amount in the formula moved to meet the defined column, which is given.
+
+        Drawing again would hardly ever hit an exact total. One secant step is exact for a linear
+        formula, and only an amount in `ranges` moves: the last, of the member who has most.
+        """
+        assert self._equation is not None
+        typed, formula = self._equation
+        inside = self.statement.names(formula, *(a.argument for a in self.statement.aggregates))
+        movable = [self.columns[name] for name in inside if self.columns[name].name in ranges]
+        if not movable or (self.is_personal and movable[-1].name not in roster.persons):
+            return roster
+        column, values, wrong = movable[-1], self._values(roster), self.offenders(roster)
+        numbers, rows = _numbers(roster, column), np.arange(len(values))
+        if column.name in roster.persons and not self.is_personal:
+            rows = np.lexsort((-numbers, roster.owner))[roster.starts]
+        low, high = ranges[column.name]
+        nudged = _with_numbers(
+            roster, column, numbers + np.isin(np.arange(len(numbers)), rows) * (high - low)
         )
-        return roster._replace(**{"persons" if self.is_personal else "households": frame})
+        before, after = formula.evaluate(values), formula.evaluate(self._values(nudged))
+        lacking = operations.numbers(values[typed]) - before
+        with np.errstate(all="ignore"):
+            moved = numbers[rows] + lacking / (after - before) * (high - low)
+        mended = wrong & (moved >= low) & (moved <= high)
+        numbers[rows[mended]] = moved[mended]
+        return _with_numbers(roster, column, numbers) if mended.any() else roster
 
     def _reads_persons(self, *expressions: Expression | None) -> bool:
         return not self._personal.isdisjoint(self.statement.names(*expressions))
@@ -130,7 +153,9 @@ class Rulebook:
         statements: Sequence[Statement],
         household: Sequence[Column],
         person: Sequence[Column] | None = None,
+        ranges: Ranges | None = None,
     ) -> None:
+        self._ranges = ranges or {}
         self.rules = [Rule(statement, household, person) for statement in statements]
         self.unit = "row" if person is None else "household"
 
@@ -139,48 +164,18 @@ class Rulebook:
         return tuple(rule.text for rule in self.rules)
 
     def computed(self, roster: Roster, fixed: Collection[Hashable] = ()) -> Roster:
-        """With every defined column computed, except those that are `fixed`."""
-        formulas = [r for r in self.rules if r.defined is not None and r.defined not in fixed]
+        """With every defined column computed, or solved for if it is `fixed`."""
+        formulas = [rule for rule in self.rules if rule.defined is not None]
+        taken = {*fixed, *(rule.defined for rule in formulas)}
+        ranges = {name: ends for name, ends in self._ranges.items() if name not in taken}
         for _ in formulas:  # one formula may read the result of another
             before = roster
             for rule in formulas:
-                roster = rule.computed(roster)
+                given = rule.defined in fixed
+                roster = rule.solved(roster, ranges) if given else rule.computed(roster)
             if roster is before:
                 break
         return roster
-
-    def screen(self, survey: Roster, notes: Notes) -> tuple[Roster, np.ndarray]:
-        """Report the training rows that break a rule. Gives the survey mended, and which to keep.
-
-        A wrong count is put right; any other breach leaves the row or household out.
-        """
-        for rule in self.rules:
-            _check_flags(rule, survey)
-            _warn_of_unseen_text(rule)
-            if rule.defined is not None and rule.statement.aggregates:
-                self._report(rule, survey, notes, f"{rule.defined!r} was recomputed for them")
-                survey = rule.computed(survey)
-        kept = np.ones(len(survey.sizes), bool)
-        for rule in self.rules:
-            self._report(rule, survey, notes, f"their {self.unit}s were left out")
-            kept &= ~rule.broken(survey)
-            if kept.sum() < 2:
-                raise InputError(
-                    f"With the rule {rule.text!r}, {kept.sum()} of the {len(kept):,} training "
-                    f"{self.unit}s are left. Check it against the values in the table."
-                )
-        return survey, kept
-
-    def _report(self, rule: Rule, survey: Roster, notes: Notes, outcome: str) -> None:
-        frame = survey.persons if rule.is_personal else survey.households
-        rows = np.flatnonzero(rule.offenders(survey))
-        unit = "person" if rule.is_personal else self.unit
-        outcome = "they were left out" if unit == self.unit and "left" in outcome else outcome
-        message = f"{len(rows):,} of {len(frame):,} training {unit}s break the rule {rule.text!r}"
-        for name in [name for name in frame if name in rule.claimed]:
-            if rule.defined is None and frame[name].iloc[rows].isna().any():
-                message += f" (to allow a missing value, add 'or {name}.isna()')"
-        notes.add(f"{message}, so {outcome}", (place(frame.index, row) for row in rows))
 
 
 def _find(statement: Statement, columns: Sequence[Column]) -> dict[str, Column]:
@@ -193,6 +188,27 @@ def _find(statement: Statement, columns: Sequence[Column]) -> dict[str, Column]:
             f"{error}"
         ) from None
     return {typed: by_name[name] for typed, name in zip(statement.columns, found, strict=True)}
+
+
+def amount_ranges(names: Iterable[Hashable], features: Iterable[Feature]) -> Ranges:
+    """The least and greatest value of each named feature that is drawn from a continuum."""
+    return {
+        name: (field.knot_numbers[0], field.knot_numbers[-1])
+        for name, (_, field, _) in zip(names, features, strict=True)
+        if isinstance(field, Bins)
+    }
+
+
+def _numbers(roster: Roster, column: Column) -> np.ndarray:
+    frame = roster.persons if column.name in roster.persons else roster.households
+    return np.array(column.to_numbers(frame[column.name]))
+
+
+def _with_numbers(roster: Roster, column: Column, numbers: np.ndarray) -> Roster:
+    personal = column.name in roster.persons
+    frame = (roster.persons if personal else roster.households).copy(deep=False)
+    frame[column.name] = column.from_numbers(numbers).set_axis(frame.index)
+    return roster._replace(persons=frame) if personal else roster._replace(households=frame)
 
 
 def _is_number(column: Column) -> bool:
@@ -236,26 +252,3 @@ def _aggregated(aggregate: Aggregate, members: pd.DataFrame, starts: np.ndarray)
         return totals
     counts = np.add.reduceat(known.astype(float), starts)
     return totals / np.where(counts > 0, counts, np.nan)
-
-
-def _check_flags(rule: Rule, survey: Roster) -> None:
-    """With codes such as 1 for yes and 2 for no, `not driver` would hold for no one."""
-    for typed in sorted(rule.statement.flags & rule.columns.keys()):
-        name = rule.columns[typed].name
-        values = (survey.persons if name in survey.persons else survey.households)[name]
-        seen = pd.Series(values.dropna().drop_duplicates().tolist(), dtype=object)
-        numbers = pd.to_numeric(seen, "coerce")
-        if not (numbers == 0).any() and (numbers != 1).any():
-            raise InputError(
-                f"The rule {rule.text!r} takes {typed!r} as true or false, but it holds "
-                f"{listed(seen)}. Compare it with a value, as in {typed} == {seen.tolist()[0]!r}."
-            )
-
-
-def _warn_of_unseen_text(rule: Rule) -> None:
-    """A mistyped category would otherwise switch a rule off in silence."""
-    columns = rule.columns.values()
-    labels = [label for column in columns for label in column.labels if isinstance(label, str)]
-    if labels and ".str." not in rule.text and all(column.kind != "date" for column in columns):
-        for text in [text for text in rule.statement.quoted if text not in labels]:
-            _log.warning("In the rule %r: %s", rule.text, unknown("category", text, labels))

@@ -14,7 +14,8 @@ from jaxgen.fitting import Folder, fit_problem
 from jaxgen.population.enforcing import Change, enforce, given_rows, redrawn_rows
 from jaxgen.population.notes import Notes
 from jaxgen.population.roster import Roster
-from jaxgen.population.rulebook import Rulebook, Texts, parse_rules
+from jaxgen.population.rulebook import Rulebook, Texts, amount_ranges, parse_rules
+from jaxgen.population.screening import screen
 from jaxgen.population_model import PopulationModel
 from jaxgen.problem import Problem, define_problem
 from jaxgen.tables.files import Source, read_table
@@ -34,7 +35,9 @@ class RuledModel(Sampler):
 
     @functools.cached_property
     def _book(self) -> Rulebook:
-        return Rulebook(parse_rules(self.rules), self.base.schema.columns)
+        schema = self.base.schema
+        ranges = amount_ranges([feature.column for feature in schema.targets], schema.targets)
+        return Rulebook(parse_rules(self.rules), schema.columns, ranges=ranges)
 
     def chunks(
         self, n: int = 1, *, given: Source | None = None, seed: int = 0
@@ -88,7 +91,7 @@ def fit_with_rules(
     frame = read_table(data, Reading(**layout))
     problem = define_problem(frame, **choices)
     book, frame = Rulebook(statements, problem.schema.columns), frame.iloc[problem.kept]
-    _, kept = book.screen(Roster.of_rows(frame), notes)
+    _, kept = screen(Roster.of_rows(frame), book, notes)
     if not kept.all():
         problem = _restricted(problem, kept)
     base = fit_problem(problem, seed, progress=progress, checkpoints=checkpoints)

@@ -69,6 +69,22 @@ def test_given_columns_are_kept(model):
     assert drawn["age"][:200].min() == 24
 
 
+def test_a_given_total_is_split_between_its_parts(model):
+    drawn = model.sample(500, given={"total": 8.37})
+    np.testing.assert_allclose(drawn["rent"] + drawn["food"], 8.37)
+    assert drawn[["rent", "food"]].min().min() >= 1
+    assert drawn["rent"].mean() == pytest.approx(8.37 / 2, abs=0.8)
+
+
+def test_a_given_total_over_members_moves_the_largest_amount():
+    homes, persons = pd.DataFrame({"y": [9.5, 50.5]}), pd.DataFrame({"x": [1.5, None, 6.25, 2.0]})
+    book = Rulebook(
+        parse_rules("y == sum(x)"), *map(infer_columns, (homes, persons)), {"x": (0, 10)}
+    )
+    solved = book.computed(Roster(homes, persons, np.array([3, 1])), fixed=["y"])
+    np.testing.assert_array_equal(solved.persons["x"], [1.5, np.nan, 8.0, 2.0])
+
+
 @pytest.mark.parametrize("fixed", [{"age": 12, "driver": True}, {"total": 100}])
 def test_an_impossible_request_is_refused(model, fixed):
     with pytest.raises(jaxgen.InputError, match=f"No row with {next(iter(fixed))} = .* the rule"):
