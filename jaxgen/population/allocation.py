@@ -57,7 +57,8 @@ def _units(incidence: np.ndarray) -> np.ndarray:
 
 def _levels(problem: Problem, fitted: list[int], unit: np.ndarray, finest: str) -> list[Level]:
     """The targets by geography. Those of geographies below `finest` are summed up to it."""
-    geography, columns = problem.geography, {}
+    geography = problem.geography
+    columns: dict[str, list[np.ndarray]] = {}
     for position, scale in zip(fitted, unit, strict=True):
         own = problem.controls[position].geography
         level = geography.coarser(own, finest)
@@ -139,9 +140,11 @@ def reweight(problem: Problem, folder: Folder) -> tuple[np.ndarray, np.ndarray, 
     order = np.argsort(seed.area, kind="stable")
     areas = Zones(demand, seed.area[order], _levels(problem, columns, unit, level), importance)
     start = np.clip(seed.weight * ratio, lower, upper)
-    rows = (problem.incidence[:, columns] / unit, start, lower, upper)
+    scaled = problem.incidence[order][:, columns] / unit
     weights = np.zeros(len(order))
-    weights[order] = balancing.balance_weights(*(array[order] for array in rows), areas)
+    weights[order] = balancing.balance_weights(
+        scaled, start[order], lower[order], upper[order], areas
+    )
     sums = [np.bincount(seed.area, weights * column, len(demand)) for column in problem.incidence.T]
     return weights, np.stack(sums, axis=1), level
 

@@ -59,7 +59,9 @@ def _compare(problem: Problem, group: list[int], reference: list[int], notes: No
     geography, controls = problem.geography, problem.controls
     level = geography.coarser(controls[group[0]].geography, controls[reference[0]].geography)
     ours, theirs = (
-        sum(geography.summed(problem.targets[k], controls[k].geography, level) for k in members)
+        np.sum(
+            [geography.summed(problem.targets[k], controls[k].geography, level) for k in members], 0
+        )
         for members in (group, reference)
     )
     differing = np.flatnonzero(np.abs(ours - theirs) > 0.5)

@@ -1,7 +1,7 @@
 """The controls table: what each control counts, where, and how much it matters."""
 
+import dataclasses
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,8 @@ DEFAULT_IMPORTANCE = 1000.0
 MISSING_MARKERS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None")
 
 
-class Control(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Control:
     name: str
     geography: str
     table: str  # one of TABLES

@@ -11,11 +11,14 @@ import yaml
 
 from jaxgen.errors import InputError, unknown
 from jaxgen.tables.files import Source, read_table
+from jaxgen.tables.names import folded
 from jaxgen.tables.reading import Reading
 
 Folders: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None
 
 MAX_SETTINGS_BYTES = 1_000_000
+# A folder must have these, so that a mistyped one cannot silently mean "no weights".
+_REQUIRED = ("geographies", "seed_geography", "household_id_col", "household_weight_col")
 
 
 @dataclasses.dataclass
@@ -102,6 +105,8 @@ def open_folder(
         _find("settings.yaml", folder.configs, "--configs")
         _read_settings(folder)
     folder.settings |= {name: value for name, value in settings.items() if value is not None}
+    if folder.configs and (absent := [key for key in _REQUIRED if not folder.settings.get(key)]):
+        raise InputError(f"settings.yaml lacks {absent[0]}. Add it, or check its spelling.")
     if folder.configs and not folder.data:
         project = folder.configs[0].absolute().parent
         folder.data = [project / folder.setting("data_dir", str, "data")]
@@ -167,7 +172,11 @@ def _prepared(frame: pd.DataFrame, name: str, entry: Mapping[str, Any]) -> pd.Da
         raise InputError(f"recode_columns of {name} is not supported. Recode the file itself.")
     frame = frame.drop(columns=entry.get("drop_columns") or [], errors="ignore")
     for key in ("column_map", "rename_columns"):
-        frame = frame.rename(columns=_mapping(entry, key))
+        spelled = {folded(column): column for column in frame}
+        renames = _mapping(entry, key).items()
+        frame = frame.rename(
+            columns={old if old in frame else spelled.get(folded(old)): new for old, new in renames}
+        )
     if frame.columns.has_duplicates:
         twice = frame.columns[frame.columns.duplicated()][0]
         raise InputError(f"After renaming, {name} has two columns {twice!r}. Drop one.")

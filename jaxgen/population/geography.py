@@ -60,6 +60,10 @@ def read_geography(
                 f"Geographies must nest, but {fine} {listed(split)} lies in more than one "
                 f"{coarse}. Correct the crosswalk, and list geographies from coarse to fine."
             )
+    whole = [
+        name for name in names if zones[name].dtype.kind == "f" and not (zones[name] % 1).any()
+    ]
+    zones = zones.astype(dict.fromkeys(whole, "int64"))  # 12.0 is how some tools save the id 12
     ranks = [pd.factorize(zones[name], sort=True)[0] for name in names]
     zones = zones.iloc[np.lexsort(ranks[::-1])].reset_index(drop=True)
     coded = {name: pd.factorize(zones[name]) for name in names}

@@ -82,8 +82,8 @@ def _geographies(folder: Folder) -> tuple[list[str], pd.DataFrame]:
     """The geographies, coarse first, and the crosswalk; with one geography, its totals are that."""
     names = [str(name) for name in folder.setting("geographies", list, [])]
     given = [name.removesuffix(TOTALS) for name in folder.given if name.endswith(TOTALS)]
-    if not names and (folder.configs or not given):
-        raise InputError("List the geographies, from coarse to fine, and give their totals.")
+    if not names and not given:
+        raise InputError("Give a PopulationSim folder, or households, controls and totals.")
     if len(set(names)) < len(names):
         raise InputError(f"A geography is listed twice in {names}. List each once.")
     if folder.has("geo_cross_walk"):

@@ -4,10 +4,12 @@ Zones are visited one after another, since they share the totals of the areas ab
 sees a fixed number of the zone's households and of candidates, and tries every pair at each step.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
+
+Table: TypeAlias = Any  # NumPy on the way in, traced inside the kernel
 
 RESIDENTS = 64
 CANDIDATES = 256
@@ -19,17 +21,17 @@ BAN = 8  # steps for which a signature that left may not return
 class Visits(NamedTuple):
     """A batch of visits. Signatures are row numbers of the incidence table; -1 is an empty slot."""
 
-    cells: jax.Array  # [visits, controls] the totals that the zone counts towards
-    error: jax.Array  # [visits, controls] added to their misses as the visit starts
-    residents: jax.Array  # [visits, RESIDENTS]
-    candidates: jax.Array  # [visits, CANDIDATES]
+    cells: Table  # [visits, controls] the totals that the zone counts towards
+    error: Table  # [visits, controls] added to their misses as the visit starts
+    residents: Table  # [visits, RESIDENTS]
+    candidates: Table  # [visits, CANDIDATES]
 
 
 class Effort(NamedTuple):
     """How a round of visits searches."""
 
-    weight: jax.Array  # [controls] a visit keeps its state of least weighted absolute miss
-    metric: jax.Array  # [controls, controls] a swap is chosen by the length of miss @ metric
+    weight: Table  # [controls] a visit keeps its state of least weighted absolute miss
+    metric: Table  # [controls, controls] a swap is chosen by the length of miss @ metric
     reach: float  # the choice treats larger misses as this large
     patience: int  # swaps without progress before the visit ends
 

@@ -124,7 +124,8 @@ def _population(
     notes: Notes,
 ) -> tuple[Placed, pd.DataFrame]:
     checks.check_seed_areas(problem, notes)
-    pool, incidence, fresh_ids = problem.seed, problem.incidence, {}
+    pool, incidence = problem.seed, problem.incidence
+    fresh_ids: dict[str, list[str]] = {}
     if how and problem.demand.any():
         pool, fresh_ids = generated_pool(problem, request.columns, how, notes)
         incidence = pool.incidence(problem.controls)

@@ -95,6 +95,7 @@ def test_a_future_year_with_impossible_controls_and_a_report(shared_data, tmp_pa
         ("seed_geography: PUMA", "seed_geography: PUMAS", "Did you mean 'PUMA'"),
         ("[DISTRICT, PUMA, TRACT, TAZ]", "TAZ", "geographies must be a list"),
         ("[DISTRICT, PUMA, TRACT, TAZ]", "[PUMA, DISTRICT, TRACT, TAZ]", "must nest"),
+        ("household_weight_col", "household_weights_col", "lacks household_weight_col"),
         ("filename : taz_controls.csv", "filename : zones.csv", "There is no zones.csv"),
         ("synthetic_persons.csv", "seed_persons.csv", "is also the input"),
     ],
