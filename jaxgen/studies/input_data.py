@@ -19,6 +19,7 @@ REAL = ("walmart", "flights")
 FOLDS = 10
 
 _WALMART = ("Store", "Date", "Holiday_Flag", "Temperature", "Fuel_Price", "CPI", "Unemployment")
+_FLIGHTS = 2560  # its folds have the quick synthetic data's shape, and so share their compilations
 _ORACLE_DRAWS = 256
 
 
@@ -81,7 +82,8 @@ def walmart(path: Any, reading: dict[str, Any]) -> RealData:
 def flights() -> RealData:
     """A bundled stand-in for the real data."""
     columns = ["month", "day", "hour", "distance", "air_time"]
-    return _with_targets(example("flights")[columns], {"target": "air_time", "numeric": columns})
+    table = example("flights")[columns].dropna()[:_FLIGHTS]
+    return _with_targets(table, {"target": "air_time", "numeric": columns})
 
 
 def _with_targets(table: pd.DataFrame, choices: dict[str, Any]) -> RealData:

@@ -32,7 +32,7 @@ class Scratch(NamedTuple):
 class Cell(NamedTuple):
     """One model on one data set, for all replications."""
 
-    labels: dict[str, Any]
+    labels: dict[str, Any]  # the first columns of its results; "data" names the data set
     run: Callable[[Sequence[int], Scratch], list[Outcome]]  # an outcome for each seed
 
     @property

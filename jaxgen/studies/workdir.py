@@ -54,8 +54,9 @@ class Workdir:
             json.dumps({"study": study, "config": config.to_dict(), "data": digests})
         )
         del record["config"]["grid"]
-        if any(map(_is_final, self._cells())):
+        if used := {cell["labels"]["data"] for cell in self._cells() if _is_final(cell)}:
             earlier = self._read(self.path / _RECORD)
+            earlier["data"] = {name: own for name, own in earlier["data"].items() if name in used}
             if difference := _difference(earlier, record):
                 raise InputError(
                     f"{self.path} holds results from {difference}. Use another --workdir."
