@@ -95,8 +95,8 @@ def run(persons: pd.DataFrame, number: int, weighted: bool, model: str) -> dict[
 def main(_: list[str]) -> None:
     persons, kept = complete_households(DATA.value), RESULTS.value and Path(RESULTS.value)
     done = list(map(json.loads, kept.read_text().splitlines())) if kept and kept.exists() else []
-    for number in range(SPLITS.value):
-        for weighted in (False, True):
+    for weighted in (False, True):
+        for number in range(SPLITS.value):
             for model in ("clone", "masked"):
                 case = {"split": number, "weighted": weighted, "model": model}
                 if not any(case.items() <= result.items() for result in done):

@@ -86,7 +86,7 @@ def _tables(layout: raking.Pairing, ranks: int, config: ConfigDict, adult: int) 
         if spec.kind == "ordinal" and spec.size > 32:
             rows = rows // -(-spec.size // _BANDS)
             rows[-1] += spec.missing
-        yield _Table(field, rows, bands, config.raking_prior)
+        yield _Table(int(field), rows, bands, config.raking_prior)
     yield _Table(1, roles * 0, exact, config.raking_prior)
     yield _Table(1, roles * 0, bands, 1.0)
     grown = (exact >= adult).astype(int)

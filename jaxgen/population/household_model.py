@@ -67,6 +67,7 @@ class HouseholdModel(Sampler):
     rules: Sequence[str]  # the user's
     size_rules: Sequence[str]
     missing: Sequence[str]  # declared markers
+    weight: Hashable | None  # the name of the survey's weight column
     households: int  # that it was fitted on
     persons: int
     notes: tuple[str, ...] = ()  # every row that was left out or mended; not saved
@@ -157,7 +158,16 @@ class HouseholdModel(Sampler):
         return cls(source, Ids(**facts["ids"]), **{name: facts[name] for name in _PLAIN_FACTS})
 
 
-_PLAIN_FACTS = ("roles", "tables", "rules", "size_rules", "missing", "households", "persons")
+_PLAIN_FACTS = (
+    "roles",
+    "tables",
+    "rules",
+    "size_rules",
+    "missing",
+    "weight",
+    "households",
+    "persons",
+)
 
 
 def _persons(roster: Roster, table: Table) -> pd.DataFrame:

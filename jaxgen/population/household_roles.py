@@ -125,7 +125,8 @@ def _looks_like_years(numbers: np.ndarray, starts: np.ndarray) -> bool:
 
 def is_ranked(column: Column) -> bool:
     """Whether a category's labels have an order, declared or spelled out as in "5-9"."""
-    return column.ordered or np.mean([_band(x)[0] >= 0 for x in column.labels] or [0]) >= 0.75
+    numbered = sum(_band(label)[0] >= 0 for label in column.labels)
+    return column.ordered or numbered >= max(0.75 * len(column.labels), 1)
 
 
 def in_rising_order(column: Column) -> Column:

@@ -201,5 +201,6 @@ class Copied:
 
     @classmethod
     def from_record(cls, record: Record) -> "Copied":
+        columns: dict[str, Any]
         columns = {name: list(map(Column.from_json, own)) for name, own in record.facts.items()}
         return cls(**columns, **record.arrays)

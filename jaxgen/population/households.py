@@ -103,6 +103,7 @@ def fit_households(
         rules=[statement.text for statement in statements],
         size_rules=size_rules,
         missing=how.missing,
+        weight=next(iter(_named(survey, weight)), None),
         households=len(roster.sizes),
         persons=len(roster.persons),
         notes=tuple(notes.full),

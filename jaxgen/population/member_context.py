@@ -5,11 +5,11 @@ Training and sampling walk through the same turns, so they cannot disagree about
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-Numbers = dict[str, np.ndarray]
+Numbers = dict[Any, np.ndarray]  # by name
 
 _MAX_COUNTED_VALUES = 128
 _MAX_SEARCHED_HOUSEHOLDS = 20_000

@@ -105,7 +105,8 @@ def _part(text: str, node: ast.expr) -> Expression:
 
 
 def _flags(text: str) -> list[str]:
-    names, waiting = [], [_outline(text)]
+    names: list[str] = []
+    waiting = [_outline(text)]
     while waiting:
         match node := waiting.pop():
             case ast.Name():

@@ -11,6 +11,7 @@ from jaxgen.population import operations
 from jaxgen.population.expressions import Expression
 from jaxgen.population.roster import Roster
 from jaxgen.population.rule_text import COUNTING, Aggregate, Statement, parse_rule
+from jaxgen.problem import as_list
 from jaxgen.tables.columns import Column
 from jaxgen.tables.fields import Bins
 from jaxgen.tables.names import find_columns
@@ -21,10 +22,7 @@ Ranges = dict[Hashable, tuple[float, float]]
 
 
 def parse_rules(texts: Texts) -> list[Statement]:
-    if texts is None:
-        return []
-    several = isinstance(texts, Iterable) and not isinstance(texts, str)
-    return [parse_rule(text) for text in (texts if several else [texts])]  # type: ignore[list-item]
+    return [parse_rule(text) for text in as_list(texts)]
 
 
 class Rule:
@@ -40,7 +38,8 @@ class Rule:
                 "over a household's members. Name the household column with --household."
             )
         self.columns = _find(statement, [*household, *(person or ())])
-        self._personal = {typed for typed, own in self.columns.items() if own in (person or ())}
+        personal = {column.name for column in person or ()}
+        self._personal = {typed for typed, own in self.columns.items() if own.name in personal}
         self.is_personal = self._reads_persons(statement.premise, statement.claim)
         self.reads_members = bool(self._personal or statement.aggregates)
         self._equation = next(filter(self._is_computable, statement.equations), None)

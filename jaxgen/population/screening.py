@@ -38,7 +38,7 @@ def screen(survey: Roster, book: Rulebook, notes: Notes) -> tuple[Roster, np.nda
 
 def _report(rule: Rule, survey: Roster, unit: str, outcome: str, notes: Notes) -> None:
     frame, unit = (survey.persons, "person") if rule.is_personal else (survey.households, unit)
-    rows = np.flatnonzero(rule.offenders(survey))
+    rows = np.flatnonzero(rule.offenders(survey)).tolist()
     message = f"{len(rows):,} of {len(frame):,} training {unit}s break the rule {rule.text!r}"
     for name in [name for name in frame if name in rule.claimed]:
         if rule.defined is None and frame[name].iloc[rows].isna().any():

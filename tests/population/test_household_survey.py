@@ -99,6 +99,7 @@ def test_clone_copies_whole_households_by_weight(tmp_path):
         return frame.groupby("hh")["age"].agg(lambda ages: tuple(sorted(ages)))
 
     assert model.holds_rows
+    assert model.weight == "w"
     assert list(drawn) == ["hh", "age"]
     assert members(drawn).isin(set(members(persons))).all()
     assert members(drawn).map(len).value_counts().to_dict() == {2: 750, 1: 250}
