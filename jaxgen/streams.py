@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import functools
+import zlib
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -36,10 +37,10 @@ class _Case:
 class Stream:
     """Gives one Python value for each call: `draw = model.stream(seed=0); draw(load=0.7)`.
 
-    Draw number k depends on the seed, the substream, k and that call's conditions, and on nothing
-    else. With one target and a quantile function it is the inverse CDF of uniform number k, so two
-    streams with one seed are common random numbers, even if their conditions or models differ.
-    Several targets come as a named tuple.
+    With one target and a quantile function, draw number k is the inverse CDF of uniform number k,
+    which depends only on the seed, the substream and the target's name. Streams that share these
+    are common random numbers, even if their conditions or models differ; any others are
+    independent. Several targets come as a named tuple.
 
     Args:
         seed: The same seed gives the same uniforms.
@@ -57,7 +58,7 @@ class Stream:
         substream: int = 0,
         antithetic: bool = False,
     ) -> None:
-        path = checked_count("seed", seed), checked_count("substream", substream)
+        path = seed_path([c.name for c in model.schema.target_columns], seed, substream)
         fixed = one_row(given)
         self.model = model
         self._options: dict[str, Any] = {"seed": seed, "given": fixed}
@@ -171,12 +172,12 @@ class _Inverted:
     size = 1024
     _TABLE_COST = 48  # after this many single draws, a table is likely to repay its cost
 
-    def __init__(self, model: InputModel, path: tuple[int, int], antithetic: bool) -> None:
+    def __init__(self, model: InputModel, path: tuple[int, ...], antithetic: bool) -> None:
         self._inverse = inversion.inverse_of(model)
         self._column = model.schema.target_columns[0]
         self._to_python = scalars.to_python(self._column)
         self._places = functools.lru_cache(maxsize=1)(
-            lambda block: inversion.places(uniforms(*path, block, self.size), antithetic)
+            lambda block: inversion.places(uniforms(path, block, self.size), antithetic)
         )
 
     def is_worth_a_table(self, case: _Case) -> bool:
@@ -198,7 +199,7 @@ class _Sampled:
 
     size = 64
 
-    def __init__(self, model: InputModel, path: tuple[int, int]) -> None:
+    def __init__(self, model: InputModel, path: tuple[int, ...]) -> None:
         self._model, self._path = model, path
         self._key = functools.lru_cache(maxsize=1)(lambda block: seed_key(*path, block))
         self._tuple = _draw_type(tuple(str(c.name) for c in model.schema.target_columns))
@@ -212,9 +213,15 @@ class _Sampled:
         return each[0] if len(each) == 1 else list(map(self._tuple, *each))
 
 
-def uniforms(seed: int, substream: int, block: int, size: int) -> np.ndarray:
-    """One block of a substream's uniforms."""
-    generator = np.random.PCG64DXSM(np.random.SeedSequence(seed, spawn_key=(substream,)))
+def seed_path(targets: list[Any], seed: int, substream: int) -> tuple[int, ...]:
+    """The names count too, or a simulation's inputs would be correlated when left at one seed."""
+    names = zlib.crc32("\n".join(map(str, targets)).encode(errors="replace"))
+    return checked_count("seed", seed), checked_count("substream", substream), names
+
+
+def uniforms(path: tuple[int, ...], block: int, size: int) -> np.ndarray:
+    """One block of a stream's uniforms."""
+    generator = np.random.PCG64DXSM(np.random.SeedSequence(path[0], spawn_key=path[1:]))
     return np.random.Generator(generator.advance(block * size)).random(size)
 
 

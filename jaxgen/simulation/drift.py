@@ -16,16 +16,30 @@ from jaxgen.input_model import InputModel
 from jaxgen.problem import Names, Problem, define_problem
 from jaxgen.simulation.calibration import pit_by_target
 from jaxgen.simulation.timing import in_words, read_times, read_with_options, training_options
+from jaxgen.tables.fields import Levels, Normalised, Scaled
 from jaxgen.tables.files import Source, find_columns
+from jaxgen.tables.schema import Feature
 from jaxgen.tables.weights import read_weights
 
 _log = logging.getLogger(__name__)
 
-HALF_LIVES = (np.inf, 1 / 3, 1 / 9, 1 / 27)  # to choose among, as shares of the time span
+
+class Recency(NamedTuple):
+    half_life: float  # as a share of the time span
+    held: bool  # whether the future is taken to be like the latest rows, with no trend or season
+
+
+CANDIDATES = (
+    Recency(np.inf, False),
+    Recency(1 / 3, False),
+    Recency(1 / 3, True),
+    Recency(1 / 15, True),
+)
 VALIDATION = 0.2  # the share of the rows, the latest, on which the choice is made
 LEAST_GAIN = 0.02  # a smaller one may be chance, and does not make up for the rows given up
 MIN_ROWS = 50
 _LEAST_WEIGHT = 0.002
+_HELD_SHARE = 0.15  # of the rows, the latest, stand for the future where time is held
 
 SIGNIFICANCE = 0.01
 TOLERANCE = 0.04  # no model is exact: probabilities may be off by this much in each tail
@@ -36,8 +50,8 @@ def fit_recent(
 ) -> InputModel:
     """An input model in which a row's weight halves with each half-life of its age.
 
-    Candidates for the half-life, among them equal weights, are fitted on the earlier rows and
-    scored on the latest. The best is then fitted on all rows. `options` are those of `jaxgen.fit`.
+    The `CANDIDATES`, among them equal weights, are fitted on the earlier rows and scored on the
+    latest. The best is then fitted on all rows. `options` are those of `jaxgen.fit`.
     """
     seed, how = checked_count("seed", seed), training_options(options)
     frame, reading = read_with_options(data, options)
@@ -50,25 +64,28 @@ def fit_recent(
     if not np.ptp(times) > 0:
         raise InputError(f"Every row has the same {column.name}, so it cannot be the time column.")
 
-    latest, share = _latest(times, VALIDATION), np.inf
+    latest, chosen = _latest(times, VALIDATION), CANDIDATES[0]
     if min(latest.sum() / VALIDATION, (~latest).sum()) < MIN_ROWS:
         notes.append("Rows weigh the same: there are too few to tell whether the data drift.")
     else:
-        candidates = [_aged(problem, times, ~latest, share) for share in HALF_LIVES]
+        candidates = [_aged(problem, column.name, times, ~latest, own) for own in CANDIDATES]
         models = fit_problems(candidates, [seed] * len(candidates), **how)
         losses = _relative_losses(models, frame.iloc[problem.kept[latest]], options.get("weight"))
         checked = f"on the latest {latest.sum():,} rows"
         if losses.min() < 1 - LEAST_GAIN:
-            share = HALF_LIVES[losses.argmin()]
+            chosen = CANDIDATES[losses.argmin()]
+            half_life = in_words(column, chosen.half_life * np.ptp(times))
+            held = chosen.held and column.name in problem.numbers
             notes.append(
-                f"A row's weight halves with every {in_words(column, share * np.ptp(times))} of "
-                f"age, which lowered the loss {checked} by {1 - losses.min():.0%}."
+                f"A row's weight halves with every {half_life} of age"
+                + f", and no trend in {column.name} is carried forward" * held
+                + f". That lowered the loss {checked} by {1 - losses.min():.0%}."
             )
         else:
             notes.append(f"Rows weigh the same: favouring recent ones did not help {checked}.")
     for note in notes:
         _log.info(note)
-    final = _aged(problem, times, np.full(len(times), True), share)
+    final = _aged(problem, column.name, times, np.full(len(times), True), chosen)
     return fit_problem(dataclasses.replace(final, notes=(*problem.notes, *notes)), seed, **how)
 
 
@@ -78,14 +95,39 @@ def _latest(times: np.ndarray, share: float) -> np.ndarray:
     return (times >= start) & (times > times.min())
 
 
-def _aged(problem: Problem, times: np.ndarray, used: np.ndarray, half_life: float) -> Problem:
+def _aged(
+    problem: Problem, time: Hashable, times: np.ndarray, used: np.ndarray, recency: Recency
+) -> Problem:
     """The problem on the `used` rows. A model that validates does so on the latest of them."""
     ages = np.maximum(times[used].max() - times, 0) / np.ptp(times)
-    weights = problem.weights * used * np.maximum(0.5 ** (ages / half_life), _LEAST_WEIGHT)
+    weights = problem.weights * used * np.maximum(0.5 ** (ages / recency.half_life), _LEAST_WEIGHT)
+    if recency.held:
+        ends = np.quantile(times[used], [0, 1 - _HELD_SHARE])
+        features = tuple(
+            _held(own, ends) if own.column == time else own for own in problem.schema.conditions
+        )
+        problem = dataclasses.replace(
+            problem, schema=dataclasses.replace(problem.schema, conditions=features)
+        )
     holdout = np.full(len(times), False)
     if problem.config.validation:
         holdout[used] = _latest(times[used], problem.config.validation)
     return dataclasses.replace(problem, weights=weights, holdout=holdout if holdout.any() else None)
+
+
+def _held(feature: Feature, ends: np.ndarray) -> Feature:
+    """Time stops at the later of `ends`; the week of the year, which can mimic a trend, is blanked.
+
+    The field keeps its layout, so that all candidates train as one computation.
+    """
+    field = feature.field
+    if feature.part not in (None, "week_of_year"):
+        return feature
+    if isinstance(field, Levels):
+        field = Levels(np.empty(0), field.ordered, field.missing, field.spec.size - field.missing)
+    elif isinstance(field, Scaled):
+        field = Normalised(ends, field.rescale(ends) * (feature.part is None), field.missing)
+    return feature._replace(field=field)
 
 
 def _relative_losses(

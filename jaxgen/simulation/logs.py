@@ -97,6 +97,8 @@ def to_grid(seconds: np.ndarray, counts: np.ndarray | None, notes: list[str]) ->
     if np.nansum(arrivals) < MIN_ARRIVALS or not np.ptp(seconds):
         raise InputError(f"A model needs at least {MIN_ARRIVALS} arrivals, at different times.")
     interval, offset = _spacing(seconds, counts is not None)
+    if counts is not None:  # a stamp that is a moment early still opens its interval
+        seconds = seconds + 2
     per_day, cells = int(DAY // interval), ((seconds - offset) // interval).astype(np.int64)
     first_day = int(cells.min() // per_day)
     cells -= first_day * per_day
@@ -108,36 +110,33 @@ def to_grid(seconds: np.ndarray, counts: np.ndarray | None, notes: list[str]) ->
             f"{MAX_CELLS // per_day:,} days. Correct any stray dates, or use the latest years."
         )
     totals = np.bincount(cells, arrivals, size)
-    seen = (np.arange(size) >= cells.min()) & (np.arange(size) <= cells.max())
-    if (arrivals == 0).any():
-        seen &= np.bincount(cells, minlength=size) > 0
-    seen &= ~np.isnan(totals)
-    shape = (-1, per_day)
-    grid = Grid(
-        np.nan_to_num(totals).reshape(shape), seen.reshape(shape), first_day, interval, offset
-    )
-    return _without_gaps(grid, notes)
-
-
-def _without_gaps(grid: Grid, notes: list[str]) -> Grid:
-    """Leave out holidays and breaks in the record, and close the weekdays that never have rows."""
-    daily, weekdays = grid.counts.sum(axis=1), grid.weekdays
-    gaps, seen = np.full(len(daily), False), grid.seen.copy()
-    for day in np.unique(weekdays):
-        own = weekdays == day
-        if not daily[own].any():
-            seen[own] |= ~seen[own].any()
-        elif np.median(daily[own & (daily > 0)]) >= _EMPTY_DAY_BELOW:
-            gaps |= own & (daily == 0)
-    if gaps.any():
+    spanned = (np.arange(size) >= cells.min()) & (np.arange(size) <= cells.max())
+    known = ~np.isnan(totals) & ((np.bincount(cells, minlength=size) > 0) | (arrivals != 0).all())
+    totals, spanned, known = (own.reshape(-1, per_day) for own in (totals, spanned, known))
+    weekdays = weekday(first_day + np.arange(len(totals)))
+    for day in range(7):  # what never has a row is closed, not unobserved
+        known[weekdays == day] |= ~known[weekdays == day].any(axis=0)
+    totals = np.nan_to_num(totals)
+    if (gaps := _gaps(totals.sum(axis=1), weekdays)).any():
         notes.append(f"Left out {gaps.sum():,} days without arrivals, as holidays or gaps.")
-    return grid._replace(seen=seen & ~gaps[:, None])
+    return Grid(totals, spanned & known & ~gaps[:, None], first_day, interval, offset)
+
+
+def _gaps(daily: np.ndarray, weekdays: np.ndarray) -> np.ndarray:
+    """The days without arrivals on which that cannot be chance."""
+    usual = pd.Series(np.where(daily > 0, daily, np.nan)).groupby(weekdays).transform("median")
+    return (daily == 0) & (usual.to_numpy() >= _EMPTY_DAY_BELOW)
 
 
 def _spacing(seconds: np.ndarray, counted: bool) -> tuple[int, float]:
     """The length of the intervals, and where the first of a day begins."""
     distinct = np.unique(np.round(seconds)).astype(np.int64)
     step = int(np.gcd.reduce(np.diff(distinct)))
+    if counted and len(distinct) > 1:  # a few stray stamps must not break up the usual interval
+        usual = _commonest(np.diff(distinct))
+        regular = distinct[distinct % usual == _commonest(distinct % usual)]
+        if len(regular) >= 0.9 * len(distinct):
+            step, distinct = usual, regular
     if counted and step > DAY:
         raise InputError(
             "The counts are for intervals longer than a day; arrivals need finer ones."
@@ -146,6 +145,11 @@ def _spacing(seconds: np.ndarray, counted: bool) -> tuple[int, float]:
     if step >= (_FINEST_INTERVAL if counted else LOG_INTERVAL):
         return step, float(distinct[0] % step)
     return LOG_INTERVAL, 0.0
+
+
+def _commonest(numbers: np.ndarray) -> int:
+    values, counts = np.unique(numbers, return_counts=True)
+    return int(values[counts.argmax()])
 
 
 def _is_timetable(seconds: np.ndarray) -> bool:

@@ -27,6 +27,8 @@ def weekly_means(counts: np.ndarray, seen: np.ndarray, weekdays: np.ndarray) -> 
     totals, days = _by_weekday(counts, weekdays), _by_weekday(seen, weekdays)
     open_ = _is_open(totals.sum(axis=0), days.sum(axis=0))
     open_ = open_ & np.array([_is_open(*own) for own in zip(totals, days, strict=True)])
+    usual = totals.sum(axis=0) / np.maximum(days.sum(axis=0), 1)
+    open_[~totals.any(axis=1) & (days @ usual >= _CLOSED_BELOW / 2)] = False
     seen, days = seen * open_[weekdays], days * open_
     profile = _profile(totals.sum(axis=0), days.sum(axis=0))
     expected = seen * profile
@@ -93,17 +95,17 @@ def _smooth(values: np.ndarray, width: float) -> np.ndarray:
 
 def _is_open(totals: np.ndarray, days: np.ndarray) -> np.ndarray:
     """False in each stretch without arrivals that is too long to be chance."""
-    if not days.any():
+    if not totals.any():
         return np.full(len(totals), True)
     shift = int(np.argmax(totals > 0))  # so that no stretch wraps around midnight
-    rolled, open_ = np.roll(totals, -shift), np.full(len(totals), totals.any())
+    rolled, open_ = np.roll(totals, -shift), np.full(len(totals), True)
     for (stretch,) in ndimage.find_objects(ndimage.label(rolled == 0)[0]):
         length = stretch.stop - stretch.start
         reach = np.arange(min(length, len(totals) - length, 12))
         sides = (stretch.start - 1 - reach, stretch.stop + reach)
         nearby = min(rolled.take(side, mode="wrap").sum() for side in sides) / max(len(reach), 1)
         # Smoothing copes with a slow fall to nothing; it is the edges that need to be kept.
-        if length * nearby >= _CLOSED_BELOW:
+        if np.count_nonzero(np.roll(days, -shift)[stretch]) * nearby >= _CLOSED_BELOW:
             open_[stretch] = False
     return np.roll(open_, shift)
 
