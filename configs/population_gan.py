@@ -7,10 +7,13 @@ QUICK = {
     "generator_widths": (32,),
     "critic_widths": (32, 32),
     "latent_size": 8,
-    "batch_size": 64,
-    "epochs": 150,
-    "critic_steps": 2,
-    "learning_rate": 3e-3,
+    "batch_size": 128,
+    "epochs": 50,
+    "patience": 0,
+    "critic_steps": 1,
+    "penalty": 0.1,
+    "learning_rate": 6e-3,
+    "cosine_decay": True,
 }
 AUTHORS = {
     **deep.AUTHORS_TRAINING,

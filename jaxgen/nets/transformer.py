@@ -45,7 +45,9 @@ class Transformer(nn.Module):
             # With one head, the value and output projections fold into one.
             query, key, value = jnp.split(_Linear(3 * size)(_normalised(tokens)), 3)
             affinity = jnp.sum(query[:, None] * key[:, :, None], axis=0) / size**0.5
-            tokens += jnp.sum(jax.nn.softmax(affinity, axis=0) * value[:, :, None], axis=1)
+            attention = jnp.exp(affinity - jax.lax.stop_gradient(affinity).max(axis=0))
+            # XLA rounds a broadcast division differently on one device and on several.
+            tokens += jnp.sum(attention * value[:, :, None], axis=1) * (1 / attention.sum(axis=0))
             tokens += _Linear(size)(nn.relu(_Linear(self.width)(_normalised(tokens))))
         return tokens
 

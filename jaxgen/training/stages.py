@@ -24,6 +24,7 @@ class Schedule(NamedTuple):
     steps: int  # in each epoch
     batch_size: int
     patience: int = 0  # epochs without a better score before stopping; 0 never stops early
+    head_start: float = 0.0  # by how much the initial weights' score must be beaten
 
 
 class ClosedForm(NamedTuple):
