@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import time
 from pathlib import Path
 
 CACHE_BYTES = 1 << 30
@@ -26,7 +27,6 @@ def prepare() -> None:
     if chosen["jax_compilation_cache_dir"] is None:
         with contextlib.suppress(OSError):  # a read-only home folder only costs compile time
             jax.config.update("jax_compilation_cache_dir", str(_cache_folder()))
-            jax.config.update("jax_compilation_cache_max_size", CACHE_BYTES)
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
@@ -49,4 +49,22 @@ def _cache_folder() -> Path:
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     folder = Path(home) / "jaxgen" / "xla"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # its files are executable code
+    _trim_daily(folder)
     return folder
+
+
+def _trim_daily(folder: Path) -> None:
+    """Drop the least recently used programs past the size cap.
+
+    JAX has a cap of its own, but reads the whole folder under one lock for every write.
+    """
+    stamp = folder / "trimmed"
+    if stamp.exists() and time.time() - stamp.stat().st_mtime < 86_400:
+        return
+    stamp.touch()
+    entries = [(path.stat(), path) for path in folder.glob("*-cache")]
+    kept = 0
+    for about, path in sorted(entries, key=lambda entry: -entry[0].st_atime):
+        kept += about.st_size
+        if kept > CACHE_BYTES or not about.st_size:
+            path.unlink(missing_ok=True)
