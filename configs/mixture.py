@@ -17,7 +17,7 @@ def get_config() -> ConfigDict:
     config.width = 96
     config.depth = 3
     config.components = 8
-    config.ramp_gain = 1.0  # weight of the piecewise-linear inputs beside the plain values
+    config.ramp_gain = 0.8  # weight of the piecewise-linear inputs beside the plain values
     config.shape_gain = 0.25  # pace of single components beside the shift and zoom of them all
     config.trust = 100.0  # rows at which a category's own embedding is half trusted
 
@@ -25,7 +25,12 @@ def get_config() -> ConfigDict:
     config.steps = 40  # in an epoch, at most
     config.batch_size = 256  # at most; smaller tables take smaller batches
     config.learning_rate = 0.012
-    config.weight_decay = 0.5
-    config.fold = 0.1  # share of the rows on which each member stops early
-    config.patience = 15
+    config.weight_decay = 0.35
+    config.fold = (
+        0.1  # share of the rows on which each member stops early; doubled for small tables
+    )
+    config.evidence = (
+        2.0  # log-likelihood on its fold by which a network must beat the additive model
+    )
+    config.patience = 12
     return config

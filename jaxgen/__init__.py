@@ -22,6 +22,7 @@ _HOMES = {
     "load": "jaxgen.api",
     "evaluate": "jaxgen.evaluation",
     "compare": "jaxgen.comparison",
+    "report": "jaxgen.assessment",
     "fit_arrivals": "jaxgen.simulation.arrivals",
     "bootstrap": "jaxgen.simulation.uncertainty",
     "synthesize": "jaxgen.population.synthesis",

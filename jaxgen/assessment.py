@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import logging
 import os
 from collections.abc import Callable, Hashable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -23,6 +24,8 @@ from jaxgen.tables.reading import Reading
 
 if TYPE_CHECKING:
     from jaxgen.reports.document import Report
+
+_log = logging.getLogger(__name__)
 
 GENERATED_ROWS = 102_400
 GENERATED_HOUSEHOLDS = 40_960
@@ -82,7 +85,7 @@ def review(
     choices: dict[str, Any]
     choices = {"bins": bins, "categorical": categorical, "weight": weight, "household": household}
     if isinstance(subject, Sampler):
-        return _review_population(subject, test, train, choices | reading, privacy, n, seed)
+        return _review_population(subject, test, train, choices | reading, how, privacy, n, seed)
     _refuse("a generated table", n=n)
     generated = read_table(subject, how)
     reference = Reference(test, train, columns=list(generated.columns), **choices, **reading)
@@ -138,6 +141,7 @@ def _review_population(
     test: Source,
     train: Source | None,
     choices: dict[str, Any],
+    how: Reading,
     privacy: bool,
     n: int | None,
     seed: int,
@@ -150,6 +154,8 @@ def _review_population(
     elif isinstance(inner, Fitted):
         missing, rows, history = inner.reading.missing, inner.rows, inner.history
         count = GENERATED_ROWS
+        if choices["weight"] is None and inner.weight is not None:
+            test, choices["weight"] = _with_training_weight(test, inner.weight, how)
     else:
         raise InputError(f"evaluate scores input and population models, not {model.kind}.")
     types = model.columns["type"]
@@ -160,6 +166,15 @@ def _review_population(
     evaluation = reference.evaluate(model.sample(count if n is None else n, seed=seed))
     attacks = evaluation.privacy(seed) if privacy else None
     return PopulationReview(evaluation, model.title, rows, model.holds_rows, attacks, history)
+
+
+def _with_training_weight(test: Source, weight: Hashable, how: Reading) -> tuple[Source, Hashable]:
+    """A model of a weighted survey describes the weighted population, so it is scored on that."""
+    frame = read_table(test, how)
+    if weight not in frame:
+        return frame, None
+    _log.info("Weighting the held-out rows by %r, as in training.", weight)
+    return frame, weight
 
 
 def _refuse(subject: str, **arguments: Any) -> None:

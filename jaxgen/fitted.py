@@ -7,7 +7,7 @@ import html
 import logging
 import numbers
 import os
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any, ClassVar, Self
 
 import jax
@@ -102,6 +102,7 @@ class Fitted(Sampler):
     notes: tuple[str, ...]  # on what was left out
     params: Params
     history: dict[str, Array]  # for each stage: [members, epochs + 1, (loss, validation score)]
+    weight: Hashable | None = None  # the name of the training table's weight column
 
     @functools.cached_property
     def model(self) -> Model:
@@ -140,6 +141,7 @@ class Fitted(Sampler):
             "rows": self.rows,
             "padded_rows": self.padded_rows,
             "notes": self.notes,
+            "weight": self.weight,
         }
         return Record(facts, {"params": self.params, "history": self.history})
 
@@ -154,6 +156,7 @@ class Fitted(Sampler):
             rows=facts["rows"],
             padded_rows=facts["padded_rows"],
             notes=tuple(facts["notes"]),
+            weight=facts["weight"],
             **record.arrays,
         )
 

@@ -96,6 +96,7 @@ def fit_problems(
                     notes=problem.notes,
                     params=result.params,
                     history=result.history,
+                    weight=problem.weight,
                 )
     return results
 

@@ -42,6 +42,7 @@ class Problem:
     weights: np.ndarray
     kept: np.ndarray  # those rows' positions in the table
     notes: tuple[str, ...] = ()  # on what was left out
+    weight: Hashable | None = None  # the name of the weight column
     holdout: np.ndarray | None = None  # which rows validate; by default a random share
 
     def data(self, seed: int) -> Data:
@@ -138,7 +139,9 @@ def define_problem(
     weights = weights[kept] / weights.max()
     modelled = [column.name for column in typed if column.name in targets or not has_target]
     schema = fit_schema(typed, modelled, numbers, weights, settings.encoding)
-    return Problem(name, settings, schema, has_target, how, numbers, weights, kept, tuple(notes))
+    return Problem(
+        name, settings, schema, has_target, how, numbers, weights, kept, tuple(notes), *weight_name
+    )
 
 
 def as_list(names: Names) -> list[Any]:

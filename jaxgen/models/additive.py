@@ -20,8 +20,8 @@ from jaxgen.nets.encodings import one_hot, ramps
 from jaxgen.nets.warp import Warp
 
 MAX_ROWS = 32_768
-MAX_RAMPS = 16
-MAX_FEATURES = 448  # for curves, and again for categories
+MAX_RAMPS = 20
+MAX_FEATURES = 512  # for curves, and again for categories
 _LINE, _SMOOTH, _ROUGH, _CATEGORY = range(4)
 _EVIDENCE_UPDATES = 6
 _POOLING = 1.0  # a group's prior variance leans this many coefficients' worth on its kind's
@@ -87,7 +87,7 @@ def fit(layout: Design, batch: Batch, weights: Array, support: Support) -> tuple
     Also gives, for each row and target, how the prediction changes if that row is left out.
     """
     rows = jnp.sum(batch.weights > 0)
-    reach = jnp.clip(-ndtri(jnp.minimum(5 / rows, 0.5)), 1.0, 3.1)
+    reach = jnp.clip(-ndtri(jnp.minimum(5 / rows, 0.5)), 1.0, 3.5)
     levels = jnp.concatenate(
         [jnp.zeros(1), ndtr(reach * jnp.linspace(-1, 1, layout.ramps - 1)), jnp.ones(1)]
     )

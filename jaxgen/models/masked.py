@@ -84,8 +84,10 @@ def _with_unknown_targets(parts: _Parts, conditions: Array) -> Array:
 
 
 def _count(parts: _Parts, key: Array, params: Params, data: Data) -> tuple[Params, Data]:
-    totals = slot_weights(parts.net.fields, _codes(data.train), data.train.weights)
-    trust = slot_trust(totals, parts.config.trust)
+    survey = parts.net.fields, _codes(data.train), data.train.weights
+    totals = slot_weights(*survey)
+    # Values that a household repeats are what a network would memorise first.
+    trust = slot_trust(totals / raking.cluster_effects(*survey) ** 2, parts.config.trust)
     return {"log_totals": jnp.log(totals / data.rows + 1e-12), "trust": trust}, data
 
 

@@ -74,6 +74,11 @@ def _start(parts: _Parts, key: Array, params: Params, data: Data) -> tuple[Param
     left_out = means.at[: len(changes)].add(changes)
     residuals = Warp(**fitted["warp"]).forward(head.targets.values) - left_out[: len(changes)]
     residuals = jnp.where(parts.continuous & (weights > 0), residuals, 0.0)
+    # Priors and warp were chosen on these rows too, so their errors are a little too small.
+    optimism = jnp.sum(weights * jnp.abs(changes), 0) / (
+        jnp.sum(weights * jnp.abs(residuals), 0) + 1e-9
+    )
+    widened = residuals * (1 + jnp.minimum(optimism, 0.3))
     seen_codes = jnp.concatenate(
         [train.conditions.codes[:, parts.coded], train.targets.codes[:, :-1]], axis=1
     )
@@ -82,7 +87,7 @@ def _start(parts: _Parts, key: Array, params: Params, data: Data) -> tuple[Param
     params = {
         "additive": fitted,
         "support": data.support._asdict(),
-        "shape": jax.vmap(functools.partial(_initial_shape, parts), 1)(residuals, weights),
+        "shape": jax.vmap(functools.partial(_initial_shape, parts), 1)(widened, weights),
         "chain": _chain_factor(residuals, head.weights),
         "mean_centre": means.mean(axis=0),
         "mean_scale": means.std(axis=0) + 1.0,
@@ -179,7 +184,10 @@ def _network_stage(parts: _Parts) -> stages.Iterated:
     count = len(spec.targets)
     batch_size = int(np.clip(2 ** round(np.log2(np.sqrt(2 * spec.rows))), 16, config.batch_size))
     steps = int(np.clip(spec.rows // batch_size, 4, config.steps))
-    schedule = stages.Schedule(config.epochs, steps, batch_size, config.patience)
+    fold = max(config.fold, min(2 * config.fold, 100 / spec.rows))
+    # The best of many epochs on a handful of rows is mostly luck, unless it wins clearly.
+    head_start = config.evidence / max(fold * spec.rows, 1)
+    schedule = stages.Schedule(config.epochs, steps, batch_size, config.patience, head_start)
     rate = optax.warmup_cosine_decay_schedule(
         0.0, config.learning_rate, steps, (config.epochs + 1) * steps
     )
@@ -212,7 +220,7 @@ def _network_stage(parts: _Parts) -> stages.Iterated:
         schedule=schedule,
         averaging=1 - 1 / (2 * steps),
         members=config.members,
-        view=hold_out_fold(config.fold),
+        view=hold_out_fold(fold),
     )
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from jaxgen.layout import UNKNOWN, Array, FieldSpec, Params
 from jaxgen.models.sweep import Groups
-from jaxgen.nets.encodings import look_up, slot_weights
+from jaxgen.nets.encodings import look_up, slot_fields, slot_weights
 from jaxgen.nets.heads import field_slots
 
 MAX_PAIRED_SIZE = 256
@@ -54,11 +54,10 @@ def survey_totals(layout: Pairing, codes: Array, weights: Array) -> Params:
     """
     weights = weights * weights.sum() / jnp.sum(weights**2)  # Kish's effective sample size
     singles = slot_weights(layout.fields, codes, weights)
-    owner = np.repeat(np.arange(len(layout.fields)), [field.size for field in layout.fields])
-    by_chance = jax.ops.segment_sum((singles / weights.sum()) ** 2, owner, len(layout.fields))
-    effects = jnp.append(_cluster_effects(codes, weights, by_chance)[owner][layout.paired[owner]], 1)
+    paired = layout.paired[slot_fields(layout.fields)]
+    effects = jnp.append(cluster_effects(layout.fields, codes, weights)[paired], 1)
     effects = jnp.minimum(effects[:, None], effects)
-    margins = jnp.append(singles[layout.paired[owner]], 0.0)
+    margins = jnp.append(singles[paired], 0.0)
     return {
         "singles": singles,
         "pairs": _pair_totals(layout, codes, weights) / effects,
@@ -66,11 +65,13 @@ def survey_totals(layout: Pairing, codes: Array, weights: Array) -> Params:
     }
 
 
-def _cluster_effects(codes: Array, weights: Array, by_chance: Array) -> Array:
-    """How many rows are worth one in each field, as neighbours repeat a household's values."""
-    repeated = jnp.sum((codes[1:] == codes[:-1]) * weights[1:, None], axis=0) / weights[1:].sum()
+def cluster_effects(fields: Sequence[FieldSpec], codes: Array, weights: Array) -> Array:
+    """For each slot, how many rows are worth one, as neighbours repeat a household's values."""
+    shares = slot_weights(fields, codes, weights) / weights.sum()
+    by_chance = jax.ops.segment_sum(shares**2, slot_fields(fields), len(fields))
+    repeated = jnp.sum((codes == jnp.roll(codes, 1, 0)) * weights[:, None], axis=0) / weights.sum()
     excess = jnp.clip((repeated - by_chance) / (1.001 - by_chance), 0.0, _MOST_REPETITION)
-    return (1 + excess) / (1 - excess)
+    return ((1 + excess) / (1 - excess))[slot_fields(fields)]
 
 
 def _pair_totals(layout: Pairing, codes: Array, weights: Array) -> Array:
@@ -124,11 +125,13 @@ def rake(
     smooth = jnp.array([f.kind == "ordinal" and f.size > 32 for f in layout.fields])[field]
 
     def adjust(
-        counts: Array, current: Array, observed: Array, row: Array, strength: Array
+        counts: Array, current: Array, observed: Array, row: Array, half_way: Array
     ) -> tuple[Array, Array]:
         expected = jnp.zeros(observed.shape).at[row].add(counts)
         pooled, wanted = expected.sum(1, keepdims=True), observed.sum(1, keepdims=True)
         expected *= wanted / jnp.maximum(pooled, 1e-20)
+        # A small cell follows the survey least: it is noisy, and would give its few rows away.
+        strength = half_way**2 / (expected * jnp.exp(-current) + 1)
         ratio = (observed + strength) / (expected + strength * jnp.exp(current))
         ratio = jnp.where(pooled > 0, ratio, 1.0)
         counts *= ratio[row]
@@ -148,7 +151,7 @@ def rake(
         counts, found = jax.lax.fori_loop(0, partners.sum(), to_partner, (counts, found))
         observed = (totals["singles"][slots] * real)[None]
         everyone = jnp.zeros(len(counts), int)
-        counts, single = adjust(counts, single, observed, everyone, jnp.where(smooth, prior, 0.1))
+        counts, single = adjust(counts, single, observed, everyone, jnp.where(smooth, prior, 0.3))
         return counts, single, found
 
     start = (

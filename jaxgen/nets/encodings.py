@@ -21,6 +21,11 @@ def slot_offsets(fields: Sequence[FieldSpec]) -> np.ndarray:
     return np.cumsum([0, *(field.size for field in fields)], dtype=np.int32)
 
 
+def slot_fields(fields: Sequence[FieldSpec]) -> np.ndarray:
+    """The field that each slot belongs to."""
+    return np.repeat(np.arange(len(fields)), [field.size for field in fields])
+
+
 def slot_weights(fields: Sequence[FieldSpec], codes: Array, weights: Array) -> Array:
     """The total weight of the rows that hold each slot."""
     offsets = slot_offsets(fields)
@@ -80,10 +85,14 @@ def smooth_basis(fields: Sequence[FieldSpec]) -> np.ndarray:
 
 
 def ramps(values: Array, knots: Array) -> Array:
-    """Piecewise-linear encoding: how far each value [..., f] has climbed between knots [f, k]."""
+    """Piecewise-linear encoding: how far each value [..., f] has climbed between knots [f, k].
+
+    The outer ramps run on for their own length again, so that a trend does not stop at the edge.
+    """
     rise = jnp.diff(knots, axis=-1)
     climbed = (values[..., None] - knots[:, :-1]) / jnp.where(rise > 0, rise, jnp.inf)
-    return jnp.clip(climbed, 0.0, 1.0)
+    ramp = np.arange(rise.shape[-1])
+    return jnp.clip(climbed, -1.0 * (ramp == 0), 1.0 + (ramp == ramp[-1]))
 
 
 def one_hot(fields: Sequence[FieldSpec], rows: Rows) -> Array:

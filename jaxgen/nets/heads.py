@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from jaxgen.layout import Array, FieldSpec
-from jaxgen.nets.encodings import SlotTable, slot_offsets
+from jaxgen.nets.encodings import SlotTable, slot_fields, slot_offsets
 
 LOGIT_LIMIT = 40.0  # exp of it, summed over a field, is still a finite float32
 
@@ -30,10 +29,10 @@ class CodeHead(nn.Module):
 
 def code_log_probs(fields: Sequence[FieldSpec], logits: Array, codes: Array) -> Array:
     """The log-probability [n, fields] of the given codes under logits [n, slots]."""
-    owner = np.repeat(np.arange(len(fields)), [field.size for field in fields])
+    owners = jax.nn.one_hot(slot_fields(fields), len(fields))
     logits = jnp.clip(logits, -LOGIT_LIMIT, LOGIT_LIMIT)
     # One product sums all fields at once, however many there are and however unequal.
-    totals = jnp.matmul(jnp.exp(logits), jax.nn.one_hot(owner, len(fields)), precision="highest")
+    totals = jnp.matmul(jnp.exp(logits), owners, precision="highest")
     chosen = jnp.take_along_axis(logits, slot_offsets(fields)[:-1] + jnp.maximum(codes, 0), axis=-1)
     return chosen - jnp.log(totals)
 

@@ -216,5 +216,5 @@ def _number_and_code(column: Column, seen: Tally, part: str | None) -> list[Feat
 
 def _padded_levels(seen: Tally) -> Levels:
     size = len(seen.numbers) + seen.missing
-    spare = max(padded_size(size, bits=2), 4) - size
+    spare = max(padded_size(size, bits=1 if size <= 64 else 3), 4) - size
     return Levels(seen.numbers, ordered=False, missing=seen.missing, spare=spare)

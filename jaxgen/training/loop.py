@@ -185,7 +185,8 @@ def _epoch(stage: Iterated, lane: _Lane, data: Data) -> _Lane:
     broken = (lane.epoch > 0) & ~jnp.isfinite(loss)
     # The score's key is the same in every epoch, so that its noise cancels in the comparison.
     score = stage.score(key, state, data) if stage.score else jnp.float32(jnp.nan)
-    better = (score < lane.best_score) & ~broken if stage.score else ~broken
+    credited = score - stage.schedule.head_start * (lane.epoch == 0)
+    better = (credited < lane.best_score) & ~broken if stage.score else ~broken
     best_epoch = jnp.where(better, lane.epoch, lane.best_epoch)
     # Breaking down before anything was learned must not pass for a finished fit.
     failed = broken & ((best_epoch == 0) | (stage.score is None))
@@ -200,7 +201,7 @@ def _epoch(stage: Iterated, lane: _Lane, data: Data) -> _Lane:
         done=broken | stale | (lane.epoch >= stage.schedule.epochs),
         state=state,
         best=best,
-        best_score=jnp.where(better, score, lane.best_score),
+        best_score=jnp.where(better, credited, lane.best_score),
         best_epoch=best_epoch,
         history=lane.history.at[lane.epoch].set(jnp.stack([loss, score])),
     )
