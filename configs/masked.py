@@ -17,7 +17,7 @@ def get_config() -> ConfigDict:
     config.members = 2
     config.width = 128
     config.depth = 2
-    config.trust = 80.0  # rows at which a value's own embedding is half trusted
+    config.trust = 240.0  # rows at which a value's own embedding is half trusted
     config.ordered_share = 0.5  # of training rows that are hidden in drawing order
 
     config.epochs = 20
@@ -25,12 +25,12 @@ def get_config() -> ConfigDict:
     config.steps = 150  # in an epoch, at most
     config.batch_size = 256  # at most; smaller tables take smaller batches
     config.learning_rate = 0.02
-    config.weight_decay = 0.5
+    config.weight_decay = 0.6
     config.fold = 0.1  # share of the rows on which each member stops early
     config.patience = 6
 
     config.forbid_above = 3.0  # an absent pair is impossible if independence expects more rows
-    config.raking_prior = 30.0  # rows in a cell that is raked half way to the survey's count
+    config.raking_prior = 35.0  # rows in a cell that is raked half way to the survey's count
     config.raking_rounds = 4
     config.pool_rows = 32_768  # drawn to fit the raking
 

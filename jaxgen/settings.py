@@ -25,7 +25,7 @@ def override(config: ConfigDict, overrides: Mapping[str, Any] | None) -> ConfigD
     for key, value in flatten(overrides or {}).items():
         if key not in defaults:
             raise unknown("setting", key, defaults)
-        config[key] = _convert(key, value, defaults[key])
+        config.update_from_flattened_dict({key: _convert(key, value, defaults[key])})
     return config
 
 

@@ -151,7 +151,7 @@ def rake(
         counts, found = jax.lax.fori_loop(0, partners.sum(), to_partner, (counts, found))
         observed = (totals["singles"][slots] * real)[None]
         everyone = jnp.zeros(len(counts), int)
-        counts, single = adjust(counts, single, observed, everyone, jnp.where(smooth, prior, 0.3))
+        counts, single = adjust(counts, single, observed, everyone, jnp.where(smooth, prior, 0.003))
         return counts, single, found
 
     start = (
