@@ -55,11 +55,11 @@ def read_survey(
     own = [(renamed.get(name, name), name) for name in people]
     order = list(dict.fromkeys([*dict(own), *listed]))
 
-    constant = [name for name, values in roster.persons.items() if _is_shared(values, roster)]
-    moved = roster.persons[constant].iloc[roster.starts].set_axis(roster.households.index)
+    shared = {name: _shared(values, roster) for name, values in roster.persons.items()}
+    shared = {name: values for name, values in shared.items() if values is not None}
     roster = roster._replace(
-        households=pd.concat([roster.households, moved], axis=1).drop(columns=key),
-        persons=roster.persons.drop(columns=constant),
+        households=pd.concat([roster.households, *shared.values()], axis=1).drop(columns=key),
+        persons=roster.persons.drop(columns=list(shared)),
     )
     if households is None:
         listed = list(roster.households)
@@ -146,12 +146,21 @@ def _are_same(pairs: pd.DataFrame) -> bool:
     return bool(((left == right) | spelled | pairs.isna().all(axis=1)).all())
 
 
-def _is_shared(values: pd.Series, roster: Roster) -> bool:
+def _shared(values: pd.Series, roster: Roster) -> pd.Series | None:
+    """Each household's value, if its members agree on it. A stray blank is no disagreement."""
     try:
         codes = pd.factorize(values)[0]
     except TypeError:  # cells that are lists; such a column may yet be ignored
-        return False
-    return bool((codes == np.repeat(codes[roster.starts], roster.sizes)).all())
+        return None
+    highest = np.maximum.reduceat(codes, roster.starts)
+    agrees = codes == np.repeat(highest, roster.sizes)
+    gaps = ~np.logical_and.reduceat(agrees, roster.starts)
+    if (codes[~agrees] >= 0).any() or gaps.sum() > 0.05 * np.sum(
+        (highest >= 0) & (roster.sizes > 1)
+    ):
+        return None
+    rows = np.maximum.reduceat(np.where(agrees, np.arange(len(codes)), 0), roster.starts)
+    return values.iloc[rows].set_axis(roster.households.index)
 
 
 def _weights(roster: Roster, name: Hashable) -> np.ndarray:

@@ -59,6 +59,12 @@ def test_person_number_and_age(name, values, role):
     assert roles(**{name: values}) == {name: role}
 
 
+def test_a_stray_blank_leaves_a_column_the_households():
+    rent = np.where(np.arange(len(OWNER)) == 1, np.nan, OWNER % 7)
+    rare = np.where((OWNER % 40 == 1) & (PLACE == 0), 5, np.nan)
+    assert roles(rent=rent, rare=rare) == {"rent": "household", "rare": "person"}
+
+
 def test_person_ids_are_left_out_whatever_their_name():
     assert roles(x=OWNER * 100 + PLACE, age=AGES) == {"age": "person's age"}
 
