@@ -19,7 +19,7 @@ from jaxgen.tables.support import fit_standard
 
 MAX_LAG = 4096
 MAX_LAG_COLUMNS = 256
-_CUT_SHARE = 0.15  # of the training rows see only part of their past, as a young path does
+_CUT_SHARE = 0.1  # of the training rows see only part of their past, as a young path does
 
 
 def checked_lags(lags: int | Sequence[int], targets: int) -> tuple[int, ...]:
@@ -76,8 +76,12 @@ def fit_memory(problem: Problem, lags: tuple[int, ...]) -> Memory:
 
 def with_memory(
     problem: Problem, memory: Memory, frame: pd.DataFrame, arranged: Any, seed: int
-) -> Problem:
-    """The problem with each row's past among its conditions; `arranged` is from `arrange`."""
+) -> tuple[Problem, Problem]:
+    """The problems of a path's first step and of any later one; `arranged` is from `arrange`.
+
+    One model for both would learn the past's effect wrongly. They share a layout, and so train
+    as one computation.
+    """
     order, steps = arranged
     if steps.max() < memory.lags[-1]:
         raise InputError(
@@ -85,18 +89,23 @@ def with_memory(
             f"{memory.lags[-1]:,}. Choose fewer lags, or check the series columns."
         )
     rng, schema = np.random.default_rng(seed), problem.schema
-    seen = np.floor((memory.reach + 1) ** rng.uniform(-0.25, 1, len(steps))).astype(int)
+    seen = np.floor((memory.reach + 1) ** rng.random(len(steps))).astype(int)
     steps = np.where(rng.random(len(steps)) < _CUT_SHARE, np.minimum(seen, steps), steps)
     values = memory.standardise(target_numbers(schema.target_columns, frame))
-    past = memory.in_units(memory.of_rows(values[order], steps))[np.argsort(order)[problem.kept]]
+    kept = np.argsort(order)[problem.kept]
+    past = memory.in_units(memory.of_rows(values[order], steps))[kept]
     columns, features = zip(*memory.columns(schema.target_columns), strict=True)
     if clash := [column.name for column in columns if column.name in schema.by_name]:
         raise InputError(f"Column {clash[0]!r} has a name that the lags need. Rename or ignore it.")
-    return dataclasses.replace(
-        problem,
-        schema=Schema(schema.columns + columns, schema.conditions + features, schema.targets),
-        numbers={**problem.numbers, **{c.name: past[:, i] for i, c in enumerate(columns)}},
-    )
+    whole = Schema(schema.columns + columns, schema.conditions + features, schema.targets)
+
+    def given(past: np.ndarray, weights: np.ndarray) -> Problem:
+        numbers = {**problem.numbers, **{c.name: past[:, i] for i, c in enumerate(columns)}}
+        return dataclasses.replace(problem, schema=whole, numbers=numbers, weights=weights)
+
+    blank = np.broadcast_to(memory.in_units(memory.conditions(memory.blank(1))), past.shape)
+    later = np.where(steps[kept] > 0, 1.0, 1e-3)  # not 0, which could change the layout
+    return given(blank, problem.weights), given(past, problem.weights * later)
 
 
 def without_trend(problem: Problem, time: Column) -> Problem:

@@ -1,5 +1,6 @@
-"""Generates paths on the device: a scan over steps, with many paths side by side."""
+"""Generates paths on the device: a loop over steps, with many paths side by side."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -22,15 +23,15 @@ _MOST_LANES = 1024
 class Walker:
     """Feeds a one-step model its own draws. Its last condition fields are those of `memory`."""
 
-    def __init__(self, model: InputModel, memory: Memory) -> None:
-        self._model, self._memory = model, memory
+    def __init__(self, first: InputModel, model: InputModel, memory: Memory) -> None:
+        self._first, self._model, self._memory = first, model, memory
         self._feedback = [
             _feedback(feature.field, *unit)
             for feature, *unit in zip(
                 model.schema.targets, memory.centres, memory.scales, strict=True
             )
         ]
-        self._scan = jax.jit(self._steps)
+        self._run = jax.jit(self._steps)
 
     def walk(
         self, conditions: Rows, starts: np.ndarray, lengths: np.ndarray, states: State, *seed: int
@@ -47,29 +48,40 @@ class Walker:
             lanes = longest_first[first : first + width]
             state = jax.tree.map(np.float32, padded_rows(states, lanes, width))
             start, length = padded_rows((starts, lengths), lanes, width)
-            for done in range(0, length[0], _STEPS):
+            fresh = int(not states.steps.any())
+            bounds = sorted({0, *range(fresh, length[0], _STEPS), int(length[0])})
+            for done, end in itertools.pairwise(bounds):
+                params = (self._first if done < fresh else self._model).device_params
                 steps = done + np.arange(_STEPS)[:, None]
                 own = take(conditions, start + np.minimum(steps, length - 1))
-                key = seed_key(*seed, first, done)
-                state, block = self._scan(self._model.device_params, key, state, own)
-                step, lane = np.nonzero(steps < lengths[lanes])
+                state, block = self._run(
+                    params, seed_key(*seed, first, done), state, own, end - done
+                )
+                step, lane = np.nonzero(steps < np.minimum(lengths[lanes], end))
                 for whole, part in zip(drawn, block, strict=True):
                     whole[offsets[lanes[lane]] + done + step] = np.asarray(part)[step, lane]
         return drawn
 
-    def _steps(self, params: Params, key: Array, state: State, given: Rows) -> tuple[State, Rows]:
-        def step(state: State, inputs: tuple[Array, Rows]) -> tuple[State, Rows]:
-            key, own = inputs
+    def _steps(
+        self, params: Params, key: Array, state: State, given: Rows, count: Array
+    ) -> tuple[State, Rows]:
+        def step(index: Array, carried: tuple[State, Rows]) -> tuple[State, Rows]:
+            (state, block), own = carried, take(given, index)
             past = self._encode(self._memory.conditions(state, jnp))
             conditions = jax.tree.map(lambda *parts: jnp.concatenate(parts, axis=1), own, past)
-            drawn = take(self._model.model.sample(params, key, conditions, 1), (slice(None), 0))
+            drawn = self._model.model.sample(params, jax.random.fold_in(key, index), conditions, 1)
+            drawn = take(drawn, (slice(None), 0))
             values = [
                 feedback(drawn.codes[:, index], drawn.values[:, index])
                 for index, feedback in enumerate(self._feedback)
             ]
-            return self._memory.advance(state, jnp.stack(values, axis=1), jnp), drawn
+            block = jax.tree.map(lambda whole, part: whole.at[index].set(part), block, drawn)
+            return self._memory.advance(state, jnp.stack(values, axis=1), jnp), block
 
-        return jax.lax.scan(step, state, (jax.random.split(key, _STEPS), given))
+        shape = (*given.codes.shape[:2], len(self._feedback))
+        return jax.lax.fori_loop(
+            0, count, step, (state, Rows(jnp.zeros(shape, int), jnp.zeros(shape)))
+        )
 
     def _encode(self, past: Array) -> Rows:
         specs = [feature.field.spec for feature in self._model.schema.conditions[-past.shape[1] :]]

@@ -24,6 +24,8 @@ class Surges(NamedTuple):
 
 def weekly_means(counts: np.ndarray, seen: np.ndarray, weekdays: np.ndarray) -> np.ndarray:
     """[7, intervals]: one daily profile, times as much of each weekday's own as holds up."""
+    observed = seen.any(axis=1)
+    counts, seen, weekdays = counts[observed], seen[observed], weekdays[observed]
     totals, days = _by_weekday(counts, weekdays), _by_weekday(seen, weekdays)
     open_ = _is_open(totals.sum(axis=0), days.sum(axis=0))
     open_ = open_ & np.array([_is_open(*own) for own in zip(totals, days, strict=True)])
@@ -107,7 +109,7 @@ def _is_open(totals: np.ndarray, days: np.ndarray) -> np.ndarray:
         # Smoothing copes with a slow fall to nothing; it is the edges that need to be kept.
         if np.count_nonzero(np.roll(days, -shift)[stretch]) * nearby >= _CLOSED_BELOW:
             open_[stretch] = False
-    return np.roll(open_, shift)
+    return np.roll(open_, shift) | (days == 0)
 
 
 def _profile(totals: np.ndarray, days: np.ndarray) -> np.ndarray:

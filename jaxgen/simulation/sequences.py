@@ -12,14 +12,14 @@ import pandas as pd
 from jaxgen.checkpoint import Record
 from jaxgen.errors import InputError
 from jaxgen.fitted import MAX_CELLS_IN_MEMORY, Sampler, checked_count
-from jaxgen.fitting import fit_problem
+from jaxgen.fitting import fit_problems
 from jaxgen.input_model import InputModel
 from jaxgen.problem import Names, as_list, define_problem
 from jaxgen.simulation import lagging
 from jaxgen.simulation.memory import Memory, State
 from jaxgen.simulation.paths import Walker
 from jaxgen.simulation.timing import read_times, read_with_options, training_options
-from jaxgen.streams import Stream, one_row
+from jaxgen.streams import one_row
 from jaxgen.tables.columns import Column
 from jaxgen.tables.files import Source, find_columns
 from jaxgen.tables.given import Given, read_given
@@ -58,8 +58,11 @@ def fit_sequence(
     if clock:
         problem = lagging.without_trend(problem, clock)
     memory = lagging.fit_memory(problem, chosen)
-    problem = lagging.with_memory(problem, memory, frame, arranged, seed)
-    return SequenceModel(fit_problem(problem, seed, **how), memory, clock, names)
+    problems = lagging.with_memory(problem, memory, frame, arranged, seed)
+    first_step, one_step = fit_problems(problems, [seed, seed], **how)
+    if first_step is None or one_step is None:
+        raise InputError(f"Training of {problem.model!r} diverged. Lower its learning rate.")
+    return SequenceModel(first_step, one_step, memory, clock, names)
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -68,6 +71,7 @@ class SequenceModel(Sampler):
 
     kind = "sequence"
 
+    first_step: InputModel  # of a path that has no past; only its params differ
     one_step: InputModel
     memory: Memory
     time: Column | None
@@ -78,6 +82,10 @@ class SequenceModel(Sampler):
         """The user's columns, without those of the past."""
         whole, own = self.one_step.schema, slice(-len(self.memory.owners) - 1)
         return Schema(whole.columns[own], whole.conditions[own], whole.targets)
+
+    @property
+    def past_columns(self) -> tuple[Column, ...]:
+        return self.one_step.schema.columns[len(self.schema.columns) :]
 
     @property
     def title(self) -> str:
@@ -126,14 +134,16 @@ class SequenceModel(Sampler):
         order, steps = lagging.arrange(joined, self.series, self.time)
         past = self.memory.in_units(self.memory.of_rows(self._values(joined)[order], steps))
         past = past[np.argsort(order)[len(joined) - len(frame) :]]
-        added = self.one_step.schema.columns[len(self.schema.columns) :]
+        added = self.past_columns
         return frame.assign(
             **{c.name: c.from_numbers(past[:, i]).array for i, c in enumerate(added)}
         )
 
     def score(self, test: Source, *, history: Source | None = None, **options: Any) -> Any:
-        """The scores of forecasts one step ahead; see `InputModel.score`."""
-        return self.one_step.score(self.with_past(test, history), **options)
+        """The scores of forecasts one step ahead, for the rows that have a past."""
+        rows = self.with_past(test, history)
+        known = rows[[column.name for column in self.past_columns[:-1]]].notna().any(axis=1)
+        return self.one_step.score(rows[known], **options)
 
     def stream(self, *, history: Source | None = None, **options: Any) -> "SequenceStream":
         """A callable that gives the next step of one path. `options` are those of `Stream`."""
@@ -141,7 +151,7 @@ class SequenceModel(Sampler):
         if len(starts) > 1:
             raise InputError("A stream is one path: give it the history of one series.")
         state = next(iter(starts.values()), self.memory.blank(1))
-        return SequenceStream(self, self.one_step.stream(**options), state)
+        return SequenceStream(self, state, options)
 
     def record(self) -> Record:
         inner = self.one_step.record()
@@ -151,13 +161,16 @@ class SequenceModel(Sampler):
             "time": self.time and self.time.to_json(),
             "series": self.series,
         }
-        return Record(facts, inner.arrays)
+        return Record(
+            facts, {"first_step": self.first_step.record().arrays, "one_step": inner.arrays}
+        )
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        facts = record.facts
+        facts, arrays = record
         return cls(
-            InputModel.from_record(Record(facts["one_step"], record.arrays)),
+            InputModel.from_record(Record(facts["one_step"], arrays["first_step"])),
+            InputModel.from_record(Record(facts["one_step"], arrays["one_step"])),
             Memory(**{name: tuple(values) for name, values in facts["memory"].items()}),
             facts["time"] and Column.from_json(facts["time"]),
             tuple(facts["series"]),
@@ -165,7 +178,7 @@ class SequenceModel(Sampler):
 
     @functools.cached_property
     def _walker(self) -> Walker:
-        return Walker(self.one_step, self.memory)
+        return Walker(self.first_step, self.one_step, self.memory)
 
     def _chunks(
         self,
@@ -263,18 +276,22 @@ class SequenceModel(Sampler):
 class SequenceStream:
     """A `Stream` whose draws become the past of the next ones."""
 
-    def __init__(self, model: SequenceModel, stream: Stream, start: State) -> None:
-        self.model, self._stream, self._start, self._state = model, stream, start, start
-        self._past = model.one_step.schema.columns[len(model.schema.columns) :]
+    def __init__(self, model: SequenceModel, start: State, options: dict[str, Any]) -> None:
+        self.model, self._start, self._state, self._options = model, start, start, options
+        self._later = model.one_step.stream(**options)
+        self._first = None if start.steps[0] else model.first_step.stream(**options)
 
     def __call__(self, row: Any = None, /, **conditions: Any) -> Any:
         memory, targets = self.model.memory, self.model.schema.target_columns
         numbers = memory.in_units(memory.conditions(self._state)[0]).tolist()
         past = {
             column.name: column.labels[int(number)] if column.labels and number >= 0 else number
-            for column, number in zip(self._past, numbers, strict=True)
+            for column, number in zip(self.model.past_columns, numbers, strict=True)
         }
-        drawn = self._stream({**one_row(row), **conditions, **past})
+        drawn = (self._first or self._later)({**one_row(row), **conditions, **past})
+        if self._first:
+            self._first = None
+            self._later.reset(1)
         values = drawn if len(targets) > 1 else [drawn]
         own = np.array([[c.to_number(value) for c, value in zip(targets, values, strict=True)]])
         self._state = memory.advance(self._state, memory.standardise(own))
@@ -282,8 +299,9 @@ class SequenceStream:
 
     def substream(self, number: int) -> "SequenceStream":
         """An independent path from the same start."""
-        return SequenceStream(self.model, self._stream.substream(number), self._start)
+        return SequenceStream(self.model, self._start, {**self._options, "substream": number})
 
     def antithetic(self) -> "SequenceStream":
         """The path from the same start with every uniform mirrored."""
-        return SequenceStream(self.model, self._stream.antithetic(), self._start)
+        mirrored = not self._options.get("antithetic")
+        return SequenceStream(self.model, self._start, {**self._options, "antithetic": mirrored})
