@@ -60,7 +60,7 @@ def bars(means: pd.DataFrame, scores: Sequence[str], title: str) -> Figure:
             axes.set_title(f"{scenario}: {_TITLES[score]}", fontsize=10)
             axes.margins(x=0.22)
             if score in _SHARES:
-                axes.set_xlim(left=0)
+                axes.set_xlim(0, min(axes.get_xlim()[1], 1.19))  # room for a label, no 120%
                 as_shares(axes.xaxis)
             else:
                 _log_if_wide(axes.set_xscale, axes.xaxis, own[score], factor=30)
@@ -108,6 +108,6 @@ def _log_if_wide(set_scale: Any, axis: Any, values: pd.Series, factor: float = 8
     if values.max() > factor * values.min() > 0:
         set_scale("log")
         dense = values.max() < 100 * values.min()
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if dense else (1,)))
+        axis.set_major_locator(LogLocator(subs=(1, 2, 3, 5) if dense else (1,)))
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
         axis.set_minor_formatter(NullFormatter())
