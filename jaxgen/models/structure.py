@@ -104,7 +104,7 @@ def hill_climb(counts: Counts, start: np.ndarray, penalty: float = 1.0) -> np.nd
         moves = np.where(graph | ~reaches.T, gains, -np.inf)
         reversals = np.where(only_path, (gains + gains.T)[parents, children], -np.inf)
         # Equivalent moves differ only by rounding, which must not decide between them.
-        options = np.round(np.r_[moves.ravel(), reversals], 5)
+        options = np.concatenate([moves.ravel(), reversals]).round(5)
         best = int(options.argmax())
         if options[best] < _LEAST_GAIN:
             return graph

@@ -97,7 +97,7 @@ def own_table(
 ) -> Population:
     """A user's table, shuffled. Its columns are typed here, once, from all its rows."""
     table = read_table(data, Reading(**reading))
-    roles = {"categorical": categorical, "numeric": numeric, "weight": weight}
+    roles: dict[str, Any] = {"categorical": categorical, "numeric": numeric, "weight": weight}
     problem = define_problem(
         table, columns=columns, ignore=ignore, model="bn_tree", **roles, **reading
     )
