@@ -9,7 +9,7 @@ normal distribution, hence the monotone spline. A categorical target's layer is 
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -82,7 +82,7 @@ class _Flow:
         """The layer of target `index`, from its own weights."""
         earlier = self.earlier.encode(take(targets, np.s_[:, :-1])) * (self.earlier.owner < index)
         inputs = jnp.concatenate([x, earlier], axis=1)
-        layer = self.net.apply(
+        layer: Any = self.net.apply(
             {"params": weights}, inputs if inputs.size else jnp.ones((len(x), 1))
         )
         real = np.arange(self.sizes.max()) < jnp.asarray(self.sizes)[index]

@@ -25,7 +25,7 @@ class Coding:
         self.fields = tuple(fields)
         self.continuous = np.flatnonzero([field.kind == "continuous" for field in fields])
         self.coded = np.flatnonzero([own.size > 1 or own.kind != "continuous" for own in fields])
-        self._coded_fields = [fields[index] for index in self.coded]
+        self._coded_fields = [fields[index] for index in self.coded.tolist()]
         offsets = slot_offsets(self._coded_fields)
         self._group = np.repeat(np.arange(len(self.coded)), np.diff(offsets))
         self._code = np.arange(offsets[-1]) - offsets[self._group]
