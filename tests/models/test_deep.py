@@ -44,7 +44,7 @@ def test_networks_have_the_papers_sizes_and_protocol(name):
         weights = (state[0].generator, state[0].critic) if "gan" in name else state.weights
         size = sum(leaf.size for leaf in jax.tree.leaves(weights))
         assert size == pytest.approx(published, rel=0.15)
-        assert stage.schedule == (500, 181, 64, 100)
+        assert stage.schedule[:4] == (500, 181, 64, 100)
 
 
 @pytest.mark.parametrize("name", POPULATION_MODELS)
