@@ -127,23 +127,19 @@ class SequenceModel(Sampler):
         return pd.concat(self._chunks(n, steps, given, history, seed, True), ignore_index=True)
 
     def with_past(self, rows: Source, history: Source | None = None) -> pd.DataFrame:
-        """The rows with the columns that `one_step` needs, from earlier rows and `history`."""
+        """Those rows that have a past, here or in `history`, with the columns of `one_step`."""
         frame = self._read(rows, self.schema.target_columns).frame
         before = [] if history is None else [self._read(history, self.schema.target_columns).frame]
         joined = pd.concat([*before, frame]) if before else frame
         order, steps = lagging.arrange(joined, self.series, self.time)
         past = self.memory.in_units(self.memory.of_rows(self._values(joined)[order], steps))
         past = past[np.argsort(order)[len(joined) - len(frame) :]]
-        added = self.past_columns
-        return frame.assign(
-            **{c.name: c.from_numbers(past[:, i]).array for i, c in enumerate(added)}
-        )
+        added = {c.name: c.from_numbers(past[:, i]).array for i, c in enumerate(self.past_columns)}
+        return frame.assign(**added)[~np.isnan(past[:, :-1]).all(axis=1)]
 
     def score(self, test: Source, *, history: Source | None = None, **options: Any) -> Any:
         """The scores of forecasts one step ahead, for the rows that have a past."""
-        rows = self.with_past(test, history)
-        known = rows[[column.name for column in self.past_columns[:-1]]].notna().any(axis=1)
-        return self.one_step.score(rows[known], **options)
+        return self.one_step.score(self.with_past(test, history), **options)
 
     def stream(self, *, history: Source | None = None, **options: Any) -> "SequenceStream":
         """A callable that gives the next step of one path. `options` are those of `Stream`."""

@@ -69,7 +69,8 @@ def test_scores_are_one_step_ahead(model):
     test = machines(128, seed=2)
     assert model.score(test)["crps"] == pytest.approx(3 / np.sqrt(np.pi), rel=0.2)
     ordered = model.with_past(test).sort_values(["machine", "step"])
-    np.testing.assert_allclose(ordered.heat_lag1[1:128], ordered.heat[:127])
+    np.testing.assert_allclose(ordered.heat_lag1[1:127], ordered.heat[:126])
+    assert len(ordered) == 2 * 127
 
 
 @given(st.integers(0, 30), st.integers(0, 2**32))
