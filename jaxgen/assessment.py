@@ -154,10 +154,10 @@ def _review_population(
     elif isinstance(inner, Fitted):
         missing, rows, history = inner.reading.missing, inner.rows, inner.history
         count = GENERATED_ROWS
-        if choices["weight"] is None and inner.weight is not None:
-            test, choices["weight"] = _with_training_weight(test, inner.weight, how)
     else:
         raise InputError(f"evaluate scores input and population models, not {model.kind}.")
+    if choices["weight"] is None and inner.weight is not None:
+        test, choices["weight"] = _with_training_weight(test, inner.weight, how)
     types = model.columns["type"]
     categories = unbinned(types.index[types.str.contains("category")], choices["bins"])
     choices["categorical"] = categories + as_list(choices["categorical"])

@@ -94,7 +94,7 @@ def _count(parts: _Parts, key: Array, params: Params, data: Data) -> tuple[Param
 def _network_stage(parts: _Parts) -> stages.Iterated:
     config, spec, fields = parts.config, parts.spec, parts.net.fields
     batch_size = int(np.clip(padded_size(spec.rows // 16, bits=1), 32, config.batch_size))
-    steps = int(np.clip(config.passes * spec.rows / batch_size / config.epochs, 4, config.steps))
+    steps = int(np.clip(config.passes * spec.rows / batch_size / config.epochs, 16, config.steps))
     rate = optax.warmup_cosine_decay_schedule(
         0.0, config.learning_rate, steps, (config.epochs + 1) * steps
     )

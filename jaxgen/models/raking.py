@@ -2,10 +2,12 @@
 
 A *tilt* is a term added to the logits: one for each code, and one for each pair of codes in two
 fields. Tilts are found by iterative proportional fitting under a Gamma prior, so that a cell with
-few rows stays near the sampler's own value. Being parameters, they let sampling stream.
+few rows stays near the sampler's own value; neighbouring levels of an ordered field pool their
+rows. Being parameters, tilts let sampling stream.
 """
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax
@@ -13,13 +15,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxgen.layout import UNKNOWN, Array, FieldSpec, Params
-from jaxgen.models.sweep import Groups
+from jaxgen.models.sweep import Groups, padded_length
 from jaxgen.nets.encodings import look_up, slot_fields, slot_weights
 from jaxgen.nets.heads import field_slots
 
 MAX_PAIRED_SIZE = 256
 MAX_PAIRED_SLOTS = 2048
 FORBIDDEN = -16.0
+_POOLED_ROWS = 400
 _MOST_REPETITION = 0.6  # beyond this a file is sorted by the field, rather than clustered
 
 
@@ -50,7 +53,8 @@ def pairing(fields: Sequence[FieldSpec]) -> Pairing:
 def survey_totals(layout: Pairing, codes: Array, weights: Array) -> Params:
     """The survey's one- and two-way tables, in units of independent rows.
 
-    "expected" is what independence of the two fields would put in each cell of "pairs".
+    "expected" is what independence of the two fields would put in each cell of "pairs", and
+    "near" says how far two slots pool their rows.
     """
     weights = weights * weights.sum() / jnp.sum(weights**2)  # Kish's effective sample size
     singles = slot_weights(layout.fields, codes, weights)
@@ -60,9 +64,25 @@ def survey_totals(layout: Pairing, codes: Array, weights: Array) -> Params:
     margins = jnp.append(singles[paired], 0.0)
     return {
         "singles": singles,
+        "near": _nearness(layout, margins, weights.sum()),
         "pairs": _pair_totals(layout, codes, weights) / effects,
         "expected": jnp.outer(margins, margins) / weights.sum() / effects,
     }
+
+
+def _nearness(layout: Pairing, margins: Array, rows: Array) -> Array:
+    """1 for a slot and itself, falling to 0 for ordered levels with many rows between them."""
+    runs = []  # slots can be near only within one run: the ordered levels of one field
+    for field in itertools.compress(layout.fields, layout.paired):
+        ordered = field.size - field.missing if field.kind == "ordinal" else 0
+        runs += [len(runs)] * ordered + list(range(len(runs) + ordered, len(runs) + field.size))
+    run = np.array([*runs, -1])
+    position = (jnp.cumsum(margins) - margins / 2) / jnp.minimum(_POOLED_ROWS, rows / 6)
+    return jnp.maximum(1 - jnp.abs(position[:, None] - position), 0) * jnp.equal(run[:, None], run)
+
+
+def _pooled(table: Array, near_rows: Array, near_columns: Array) -> Array:
+    return jnp.linalg.multi_dot([near_rows, table, near_columns], precision="highest")
 
 
 def cluster_effects(fields: Sequence[FieldSpec], codes: Array, weights: Array) -> Array:
@@ -90,7 +110,10 @@ def _pair_totals(layout: Pairing, codes: Array, weights: Array) -> Array:
 
 def initial_tilts(totals: Params, forbid_above: float) -> Params:
     """Rule out each absent pair that independence would expect more often than `forbid_above`."""
-    impossible = (totals["pairs"] == 0) & (totals["expected"] > forbid_above)
+    tables, near = (totals["pairs"], totals["expected"]), totals["near"]
+    impossible = jnp.zeros(near.shape, bool)
+    for observed, expected in (tables, [_pooled(table, near, near) for table in tables]):
+        impossible |= (observed == 0) & (expected > forbid_above)
     return {"singles": jnp.zeros_like(totals["singles"]), "pairs": FORBIDDEN * impossible}
 
 
@@ -125,15 +148,20 @@ def rake(
     smooth = jnp.array([f.kind == "ordinal" and f.size > 32 for f in layout.fields])[field]
 
     def adjust(
-        counts: Array, current: Array, observed: Array, row: Array, half_way: Array
+        counts: Array,
+        current: Array,
+        observed: Array,
+        row: Array,
+        half_way: Array,
+        pool: Callable[[Array], Array] = lambda table: table,
     ) -> tuple[Array, Array]:
         expected = jnp.zeros(observed.shape).at[row].add(counts)
-        pooled, wanted = expected.sum(1, keepdims=True), observed.sum(1, keepdims=True)
-        expected *= wanted / jnp.maximum(pooled, 1e-20)
+        drawn, wanted = expected.sum(1, keepdims=True), observed.sum(1, keepdims=True)
+        observed = pool(observed * (drawn > 0))
+        expected = pool(expected * wanted / jnp.maximum(drawn, 1e-20))
         # A small cell follows the survey least: it is noisy, and would give its few rows away.
         strength = half_way**2 / (expected * jnp.exp(-current) + 1)
         ratio = (observed + strength) / (expected + strength * jnp.exp(current))
-        ratio = jnp.where(pooled > 0, ratio, 1.0)
         counts *= ratio[row]
         counts *= (groups.sizes / jnp.maximum(counts.sum(1), 1e-30))[:, None]
         return counts, current + jnp.log(ratio)
@@ -143,12 +171,16 @@ def rake(
         rows = layout.rows(partner_order[turn], side)
         observed = totals["pairs"][rows[:, None], own_rows]
         row = groups.codes[:, partner_order[turn]]
-        counts, updated = adjust(counts, found[rows], observed, row, prior)
+        near = [totals["near"][own[:, None], own] for own in (rows, own_rows)]
+        counts, updated = adjust(
+            counts, found[rows], observed, row, prior, lambda table: _pooled(table, *near)
+        )
         return counts, found.at[rows].set(updated)
 
     def one_round(_: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         counts, single, found = state
-        counts, found = jax.lax.fori_loop(0, partners.sum(), to_partner, (counts, found))
+        if length <= padded_length(MAX_PAIRED_SIZE):
+            counts, found = jax.lax.fori_loop(0, partners.sum(), to_partner, (counts, found))
         observed = (totals["singles"][slots] * real)[None]
         everyone = jnp.zeros(len(counts), int)
         counts, single = adjust(counts, single, observed, everyone, jnp.where(smooth, prior, 0.003))
