@@ -44,6 +44,11 @@ class Turns:
             known["adults' gap"] = np.where(known["previous age"] >= adult, gaps // 6, np.nan)
             known["age before that"] = self._band(_earlier(ages, rows, 2, position >= 3), 18)
             known["first age"] = self._band(_earlier(ages, rows, position, position >= 2), 18)
+            # Along hundreds of members, small errors in each gap would add up. Those of a large
+            # household depend only on the oldest, and on how far down the list they come.
+            large = self._sizes(position) > _LARGE_HOUSEHOLD
+            known["previous age"][large] = _earlier(ages, rows[large], position, position >= 1)
+            known["age before that"][large] = np.nan
             yield rows, known
 
     def for_traits(self, traits: Sequence[str]) -> Iterator[tuple[np.ndarray, Numbers]]:

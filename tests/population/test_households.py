@@ -158,3 +158,12 @@ def test_without_ages_members_keep_the_surveys_order(survey):
     persons = fit(survey, columns=[*HOME, "role"]).sample(500)
     expected = np.array(["head", "partner", "child", "child"])[persons.groupby("home").cumcount()]
     assert (persons["role"] == expected).mean() > 0.99
+
+
+def test_ages_hold_in_households_of_hundreds():
+    rng = np.random.default_rng(0)
+    home = np.repeat(np.arange(40), np.r_[150, 250, 400, rng.integers(1, 5, 37)])
+    persons = pd.DataFrame({"home": home, "age": rng.integers(0, 80, len(home))})
+    drawn = jaxgen.fit(persons, household="home", config=QUICK).sample(200)
+    large = drawn[drawn.groupby("home").age.transform("size") > 100]
+    assert large.age.quantile([0.25, 0.5, 0.75]).tolist() == pytest.approx([20, 40, 60], abs=6)
