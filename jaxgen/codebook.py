@@ -15,13 +15,14 @@ import pyarrow as pa
 
 from jaxgen.errors import InputError
 from jaxgen.tables.columns import Column
+from jaxgen.tables.date_text import dates_in_text
 from jaxgen.tables.dates import DAY
 from jaxgen.tables.distinct import Distinct
 from jaxgen.tables.encoding import encode
 from jaxgen.tables.inference import infer_columns
 from jaxgen.tables.names import folded
+from jaxgen.tables.number_text import numbers_in_text
 from jaxgen.tables.reading import Reading
-from jaxgen.tables.spellings import dates_in_text, numbers_in_text
 from jaxgen.tables.storage import numpy_dtype, plain_values
 
 EQUAL_MASS_BINS = 20
