@@ -76,6 +76,7 @@ class Stream:
         else:
             self._source = _Sampled(model, path)
         self._cases: collections.OrderedDict[Any, _Case] = collections.OrderedDict()
+        self._offset: int
         self.reset()
 
     def __call__(self, row: Any = None, /, **conditions: Any) -> Any:
@@ -244,8 +245,9 @@ def one_row(given: Any) -> dict[Any, Any]:
 @functools.cache
 def _draw_type(names: tuple[str, ...]) -> Any:
     kind: Any = collections.namedtuple("Draw", names, rename=True)  # type: ignore[misc]
-    kind.__reduce__ = lambda draw: (tuple, (tuple(draw),))  # no other process can import this class
-    return kind
+    # No other process can import this class, so it is pickled as a plain tuple.
+    plain = {"__slots__": (), "__reduce__": lambda draw: (tuple, (tuple(draw),))}
+    return type("Draw", (kind,), plain)
 
 
 def _restored(record: Record, options: dict[str, Any], position: int) -> Stream:

@@ -18,7 +18,8 @@ Conditions = Callable[..., Mapping[Any, Any]]
 def delay(draw: Draw, conditions: Mapping[Any, Any] | None = None) -> float:
     """One draw, checked: simulators take a NaN or negative delay without a word, or fail later."""
     value = draw(dict(conditions)) if conditions else draw()
-    if type(value) is bool or not isinstance(value, float | numbers.Real) or not value >= 0:
+    is_number = type(value) is not bool and isinstance(value, float | numbers.Real)
+    if not (is_number and value >= 0):
         raise InputError(
             f"The model drew {value!r}, which is no delay. Fit one target that is never negative."
         )

@@ -174,9 +174,9 @@ class ArrivalModel(Sampler):
     @classmethod
     def from_record(cls, record: Record) -> Self:
         facts, arrays = record
-        restored = {"time": Column.from_json(facts["time"]), "notes": tuple(facts["notes"])}
+        facts = facts | {"time": Column.from_json(facts["time"]), "notes": tuple(facts["notes"])}
         surges = rates.Surges(**arrays["surges"])
-        return cls(**(facts | restored), means=arrays["means"], surges=surges)
+        return cls(**facts, means=arrays["means"], surges=surges)
 
     @property
     def _within_day(self) -> np.ndarray:
