@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from jaxgen.configs import bn_tree
 from ml_collections import ConfigDict
+
+from jaxgen.configs import bn_tree
 
 QUICK: dict[str, Any] = {}
 

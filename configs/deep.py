@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from jaxgen.configs import base
 from ml_collections import ConfigDict
+
+from jaxgen.configs import base
 
 # For accelerators: whole passes at a constant rate. On a census, take batches of 1,024.
 AUTHORS_TRAINING = {"epochs": 1000, "min_steps": 1, "max_steps": 512, "cosine_decay": False}

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from jaxgen.configs import clone
 from ml_collections import ConfigDict
+
+from jaxgen.configs import clone
 
 QUICK: dict[str, Any] = {}
 

@@ -1,7 +1,8 @@
 """`gan_embedded`: the GAN in the latent space of the Transformer VAE."""
 
-from jaxgen.configs import deep, population_gan
 from ml_collections import ConfigDict
+
+from jaxgen.configs import deep, population_gan
 
 QUICK = {**population_gan.QUICK, **deep.QUICK_EMBEDDING}
 AUTHORS = {**population_gan.AUTHORS, **deep.AUTHORS_EMBEDDING}

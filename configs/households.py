@@ -1,7 +1,8 @@
 """Households: the settings of `masked`, which draws all but ages, and those for ages."""
 
-from jaxgen.configs import masked
 from ml_collections import ConfigDict
+
+from jaxgen.configs import masked
 
 QUICK = masked.QUICK | {"age_members": 2, "age_width": 32, "age_epochs": 12, "age_pool_rows": 4096}
 

@@ -1,8 +1,8 @@
 """The input-modelling study of Miao, Huang and Hu (2025), at its published size."""
 
-from jaxgen.configs import study
 from ml_collections import ConfigDict
 
+from jaxgen.configs import study
 from jaxgen.models.building import model_config
 
 DEEP = ("vae", "gan", "wgan", "wgan_gp", "realnvp", "ddpm")

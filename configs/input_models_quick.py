@@ -1,9 +1,9 @@
 """The input-modelling study in small, with the bundled flights as its real data."""
 
-from jaxgen.configs import input_models, mixture
 from ml_collections import ConfigDict
 
 from jaxgen import settings
+from jaxgen.configs import input_models, mixture
 
 
 def get_config() -> ConfigDict:

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from jaxgen.configs import clone
 from ml_collections import ConfigDict
+
+from jaxgen.configs import clone
 
 QUICK = {"thinning": 2}
 # One long chain, as in the slides. On raw counts it reaches only a few of the sample's rows.

@@ -1,7 +1,8 @@
 """`mcmc_bayesian`: Gibbs sampling on smoothed counts."""
 
-from jaxgen.configs import mcmc
 from ml_collections import ConfigDict
+
+from jaxgen.configs import mcmc
 
 QUICK, AUTHORS = mcmc.QUICK, mcmc.AUTHORS
 

@@ -1,7 +1,8 @@
 """`parametric`: the best fit among SciPy's distribution families."""
 
-from jaxgen.configs import base
 from ml_collections import ConfigDict
+
+from jaxgen.configs import base
 
 QUICK: dict[str, object] = {}
 

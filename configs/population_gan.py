@@ -1,7 +1,8 @@
 """`gan` on whole rows of mixed data: a Wasserstein GAN with a gradient penalty."""
 
-from jaxgen.configs import deep
 from ml_collections import ConfigDict
+
+from jaxgen.configs import deep
 
 QUICK = {
     "generator_widths": (32,),

@@ -1,7 +1,8 @@
 """`vae` on whole rows of mixed data."""
 
-from jaxgen.configs import deep
 from ml_collections import ConfigDict
+
+from jaxgen.configs import deep
 
 QUICK = {
     "encoder_widths": (32,),

@@ -1,8 +1,8 @@
 """The population study of Darsel, Côme and Oukhellou (2025), with networks for two cores."""
 
-from jaxgen.configs import mcmc, study
 from ml_collections import ConfigDict
 
+from jaxgen.configs import mcmc, study
 from jaxgen.models.building import model_config
 
 DEEP = ("vae", "vae_embedded", "gan", "gan_embedded", "tabsyn")

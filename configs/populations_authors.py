@@ -1,5 +1,8 @@
 """The population study with the authors' network sizes, for an accelerator."""
 
+from ml_collections import ConfigDict
+
+from jaxgen import settings
 from jaxgen.configs import (
     gan_embedded,
     population_gan,
@@ -8,9 +11,6 @@ from jaxgen.configs import (
     tabsyn,
     vae_embedded,
 )
-from ml_collections import ConfigDict
-
-from jaxgen import settings
 
 
 def get_config() -> ConfigDict:

@@ -1,9 +1,9 @@
 """The population study in small, on the bundled survey."""
 
-from jaxgen.configs import populations
 from ml_collections import ConfigDict
 
 from jaxgen import settings
+from jaxgen.configs import populations
 from jaxgen.models.building import quick_overrides
 
 

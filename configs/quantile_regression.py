@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from jaxgen.configs import base
 from ml_collections import ConfigDict
+
+from jaxgen.configs import base
 
 QUICK: dict[str, Any] = {}
 

@@ -1,7 +1,8 @@
 """`tabsyn`: score-based diffusion in the latent space of the Transformer VAE."""
 
-from jaxgen.configs import deep
 from ml_collections import ConfigDict
+
+from jaxgen.configs import deep
 
 QUICK = {
     **deep.QUICK_EMBEDDING,

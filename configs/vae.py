@@ -1,7 +1,8 @@
 """`vae` as an input model, at the size of Miao, Huang and Hu (2025)."""
 
-from jaxgen.configs import deep
 from ml_collections import ConfigDict
+
+from jaxgen.configs import deep
 
 QUICK = {"epochs": 30}
 

@@ -1,7 +1,8 @@
 """`vae_embedded`: the VAE in the latent space of the Transformer VAE."""
 
-from jaxgen.configs import deep, population_vae
 from ml_collections import ConfigDict
+
+from jaxgen.configs import deep, population_vae
 
 QUICK = {**population_vae.QUICK, **deep.QUICK_EMBEDDING, "latent_size": 4}
 AUTHORS = {

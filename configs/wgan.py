@@ -1,7 +1,8 @@
 """`wgan`: the GAN with the Wasserstein loss and clipped weights."""
 
-from jaxgen.configs import gan
 from ml_collections import ConfigDict
+
+from jaxgen.configs import gan
 
 QUICK = {"epochs": 200}
 

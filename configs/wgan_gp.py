@@ -1,7 +1,8 @@
 """`wgan_gp`: the GAN with the Wasserstein loss and a gradient penalty."""
 
-from jaxgen.configs import wgan
 from ml_collections import ConfigDict
+
+from jaxgen.configs import wgan
 
 QUICK = {"epochs": 200}
 

@@ -25,8 +25,8 @@ _HOMES = {
     "report": "jaxgen.assessment",
     "fit_arrivals": "jaxgen.simulation.arrivals",
     "bootstrap": "jaxgen.simulation.uncertainty",
-    "synthesize": "jaxgen.population.synthesis",
-    "export": "jaxgen.population.exports",
+    "synthesize": "jaxgen.population.totals.synthesis",
+    "export": "jaxgen.population.exports.exporting",
     "example": "jaxgen.examples",
 }
 __all__ = ["MODELS", "InputError", *_HOMES]

@@ -15,8 +15,8 @@ from jaxgen.tables.files import Source
 _KINDS = {
     "input": ("jaxgen.input_model", "InputModel"),
     "population": ("jaxgen.population_model", "PopulationModel"),
-    "ruled": ("jaxgen.population.rules", "RuledModel"),
-    "households": ("jaxgen.population.households", "HouseholdModel"),
+    "ruled": ("jaxgen.population.rules.ruled_model", "RuledModel"),
+    "households": ("jaxgen.population.households.fitting", "HouseholdModel"),
     "sequence": ("jaxgen.simulation.sequences", "SequenceModel"),
     "arrivals": ("jaxgen.simulation.arrivals", "ArrivalModel"),
 }
@@ -78,14 +78,14 @@ def fit(
         _refuse("with a target", household=household, households=households, rules=rules)
 
     if household is not None:
-        from jaxgen.population.households import fit_households
+        from jaxgen.population.households.fitting import fit_households
 
         return fit_households(
             data, household=household, households=households, rules=rules, **options
         )
     _refuse("without household, the column that joins the two tables", households=households)
     if rules is not None:
-        from jaxgen.population.rules import fit_with_rules
+        from jaxgen.population.rules.ruled_model import fit_with_rules
 
         return fit_with_rules(data, rules=rules, **options)
     if lags is not None:

@@ -12,8 +12,8 @@ from jaxgen.errors import InputError, unknown
 from jaxgen.evaluation import Names, Reference
 from jaxgen.fitted import Fitted, Sampler, checked_count
 from jaxgen.input_model import InputModel
-from jaxgen.population.household_model import HouseholdModel
-from jaxgen.population.rules import RuledModel
+from jaxgen.population.households.household_model import HouseholdModel
+from jaxgen.population.rules.ruled_model import RuledModel
 from jaxgen.problem import as_list
 from jaxgen.reports.inputs import InputReview, Observed
 from jaxgen.reports.population import PopulationReview

@@ -40,7 +40,7 @@ def fit_problem(problem: Problem, seed: int = 0, **how: Any) -> Any:
     (fitted,) = fit_problems([problem], [seed], **how)
     if fitted is None:
         raise InputError(
-            f"Training of {problem.model!r} diverged. Lower its learning rate, or try another model."
+            f"Training of {problem.model!r} diverged. Lower its learning rate, or use another."
         )
     return fitted
 

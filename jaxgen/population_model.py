@@ -74,13 +74,13 @@ class PopulationModel(Fitted):
                     raise InputError(
                         f"Column {feature.column!r} is given as "
                         f"{'missing' if pd.isna(value) else repr(value)} in "
-                        f"{place(fixed.frame.index, position)}, which it never is in the training data."
+                        f"{place(fixed.frame.index, position)}, which training never showed."
                     )
                 start.codes[:, index], start.values[:, index] = codes[:, 0], values[:, 0]
         return start
 
     def _draw(self, start: Rows, n: int, seed: int) -> Iterator[tuple[np.ndarray, Any, Rows]]:
-        """For each chunk: its rows' positions in `start`, their places in the draw, and the draw."""
+        """For each chunk: its rows' positions in `start`, their places in the draw, the draw."""
         model, total = self.model, n * len(start.codes)
         length = block_length(max(total, _SHORTEST_BLOCK), model.block)
         nothing = Rows(np.zeros((length, 0), np.int32), np.zeros((length, 0), np.float32))

@@ -35,9 +35,14 @@ def run(arguments: Sequence[str], values: flags.FlagValues) -> None:
 def _population(seed: int) -> None:
     survey = jaxgen.example("cps")
     train, test = survey[:SURVEY_ROWS], survey[SURVEY_ROWS:]
-    print(f"1. A population from {len(train):,} persons of the US Current Population Survey\n", flush=True)
+    print(
+        f"1. A population from {len(train):,} persons of the US Current Population Survey\n",
+        flush=True,
+    )
     generated = {
-        name: jaxgen.fit(train, weight="weight", model=name, seed=seed).sample(GENERATED_ROWS, seed=seed)
+        name: jaxgen.fit(train, weight="weight", model=name, seed=seed).sample(
+            GENERATED_ROWS, seed=seed
+        )
         for name in ("masked", "clone")
     }
     shown = ["age", "sex", "education", "marital_status", "weeks_worked"]
@@ -47,7 +52,9 @@ def _population(seed: int) -> None:
         name: jaxgen.evaluate(rows, test=test, train=train, bins=bins, weight="weight")
         for name, rows in generated.items()
     }
-    print(f"\n{GENERATED_ROWS:,} generated persons against {len(test):,} held out; lower is better:")
+    print(
+        f"\n{GENERATED_ROWS:,} generated persons against {len(test):,} held out; lower is better:"
+    )
     _print_scores(
         {"masked": scores["masked"], "copying the survey": scores["clone"]},
         {
@@ -61,7 +68,9 @@ def _population(seed: int) -> None:
 def _input_model(seed: int) -> None:
     flights = jaxgen.example("flights").drop(columns=["dep_delay", "arr_delay"]).dropna()
     train, test = flights[HELD_OUT_FLIGHTS:], flights[:HELD_OUT_FLIGHTS]
-    print(f"2. An input model of air time from {len(train):,} flights out of New York\n", flush=True)
+    print(
+        f"2. An input model of air time from {len(train):,} flights out of New York\n", flush=True
+    )
     models = {
         name: jaxgen.fit(train, target="air_time", model=name, seed=seed)
         for name in ("mixture", "quantile_regression")

@@ -28,7 +28,7 @@ def define(values: flags.FlagValues) -> None:
 def run(arguments: Sequence[str], values: flags.FlagValues) -> None:
     population = arguments if len(arguments) == 2 else options.positional(arguments, "DIR")[0]
     options.require(values, "format", "out")
-    from jaxgen.population.exports import export
+    from jaxgen.population.exports.exporting import export
     from jaxgen.tables.reading import Reading
 
     files = export(

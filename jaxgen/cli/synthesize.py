@@ -37,7 +37,7 @@ def run(arguments: Sequence[str], values: flags.FlagValues) -> None:
     options.require(values, "configs", "out")
     from jaxgen.atomic import check_output
     from jaxgen.errors import InputError
-    from jaxgen.population.synthesis import synthesize
+    from jaxgen.population.totals.synthesis import synthesize
     from jaxgen.tables.reading import Reading
 
     if values.report:

@@ -135,7 +135,9 @@ def _predictor(parts: _Parts, params: Params) -> Callable[..., Callable[[Array],
     """`(tilts, field, length) -> codes -> probabilities`, from the members' mean logits."""
     net = parts.net
     members = [{"params": take(params["networks"], m)} for m in range(parts.config.members)]
-    tables = [net.apply(member, params["trust"], method=net.tables) for member in members]
+    tables: list[Array] = [
+        net.apply(member, params["trust"], method=net.tables) for member in members
+    ]
 
     def for_field(tilts: Params, field: Array, length: int) -> Callable[[Array], Array]:
         slots, real = field_slots(net.fields, field, length)

@@ -3,14 +3,14 @@
 A target is a point mass, a category or an ordinary number, and an ordinary number follows a
 mixture of logistics after a warp. Training maximises the likelihood in two stages. An additive
 model gives each row's mean, and its leave-one-out residuals give the mixture's shape. Networks then
-learn what that missed; each stops on a fold of its own, so with few rows little or nothing is added.
+learn what that missed; each stops on a fold of its own, so that few rows add little or nothing.
 
 Several targets form a chain: the networks also see the first k targets, for a random k. Target k
 given those before it is a link of the joint distribution, and k = 0 gives every target's margin.
 """
 
 import functools
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -105,7 +105,10 @@ def _initial_shape(parts: _Parts, residuals: Array, weights: Array) -> Params:
     centres = additive.quantiles(residuals, weights, (jnp.arange(count) + 0.5) / count)
     spacing = jnp.gradient(centres) if count > 1 else jnp.ones(1)
     doubt = (centres[-1] - centres[0] + 0.1) / 3 / jnp.sqrt(weights.sum() + 1)
-    return {"centres": centres, "log_scales": jnp.log(jnp.hypot(0.42 * spacing, 1.2 * doubt))}
+    return {
+        "centres": centres,
+        "log_scales": jnp.log(jnp.hypot(0.42 * jnp.asarray(spacing), 1.2 * doubt)),
+    }
 
 
 def _chain_factor(residuals: Array, weights: Array) -> Array:
@@ -156,7 +159,7 @@ def _member(parts: _Parts, weights: Params, params: Params, batch: Batch, link: 
     fields = parts.spec.targets
     known = jnp.arange(len(fields)) < link[:, None]
     arguments, surprises = _inputs(parts, params, batch, known)
-    logits, outputs = parts.net.apply({"params": weights}, *arguments)
+    logits, outputs = cast(Array, parts.net.apply({"params": weights}, *arguments))
     slots, real = field_slots(fields, jnp.arange(len(fields)), max(field.size for field in fields))
     code_logits = jnp.where(real, (logits + params["log_totals"])[:, slots], -jnp.inf)
 

@@ -72,7 +72,7 @@ def survey_totals(layout: Pairing, codes: Array, weights: Array) -> Params:
 
 def _nearness(layout: Pairing, margins: Array, rows: Array) -> Array:
     """1 for a slot and itself, falling to 0 for ordered levels with many rows between them."""
-    runs = []  # slots can be near only within one run: the ordered levels of one field
+    runs: list[int] = []  # slots can be near only within one run: the ordered levels of one field
     for field in itertools.compress(layout.fields, layout.paired):
         ordered = field.size - field.missing if field.kind == "ordinal" else 0
         runs += [len(runs)] * ordered + list(range(len(runs) + ordered, len(runs) + field.size))

@@ -5,6 +5,7 @@ evenly spaced uniforms, so that each value appears in it almost exactly as often
 then rise within the group, which leaves equal rows side by side for the next field without a sort.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -66,7 +67,8 @@ def sweep(
 
     def visit(carry: tuple[Array, Array, Any], turn: tuple[Array, Array]) -> tuple[Any, None]:
         field, branch = turn
-        branches = [lambda carry, _: carry, *(jax.tree_util.Partial(fill, n) for n in lengths)]
+        branches: list[Any] = [lambda carry, _: carry]
+        branches += [functools.partial(fill, length) for length in lengths]
         known = carry[0][0, field] >= 0
         return jax.lax.switch(jnp.where(known, 0, branch + 1), branches, carry, field), None
 

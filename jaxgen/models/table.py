@@ -25,8 +25,8 @@ def _own(name: str) -> Recipe:
 ENTRIES = {
     "mixture": Entry("default input model: networks with a mixture-of-logistics head", _own("mixture")),
     "masked": Entry("default population model: an any-order autoregressive network", _own("masked"), _own("masked")),
-    "vae": Entry("variational autoencoder", _own("vae"), _own("population_vae")),
-    "gan": Entry("generative adversarial network", _own("gan"), _own("population_gan")),
+    "vae": Entry("variational autoencoder", _own("vae"), Recipe("vae", "population_vae")),
+    "gan": Entry("generative adversarial network", _own("gan"), Recipe("gan", "population_gan")),
     "wgan": Entry("Wasserstein GAN with weight clipping", Recipe("gan", "wgan")),
     "wgan_gp": Entry("Wasserstein GAN with a gradient penalty", Recipe("gan", "wgan_gp")),
     "realnvp": Entry("conditional normalising flow with an exact density", _own("realnvp")),

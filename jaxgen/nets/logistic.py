@@ -27,7 +27,8 @@ class Logistics(NamedTuple):
 
     def ends(self) -> tuple[Array, Array]:
         """Each component's untruncated CDF at the two bounds."""
-        return tuple(jax.nn.sigmoid(self.standardise(end)) for end in (self.lower, self.upper))
+        start, end = self.standardise(self.lower), self.standardise(self.upper)
+        return jax.nn.sigmoid(start), jax.nn.sigmoid(end)
 
 
 def truncated(

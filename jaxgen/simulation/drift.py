@@ -1,6 +1,7 @@
 """Data that change over time: a fit that favours late rows, and a test of whether rows fit."""
 
 import dataclasses
+import itertools
 import logging
 from collections.abc import Hashable
 from typing import Any, NamedTuple
@@ -26,16 +27,15 @@ _log = logging.getLogger(__name__)
 
 class Recency(NamedTuple):
     half_life: float  # as a share of the time span
-    held: bool  # whether the future is taken to be like the latest rows, with no trend or season
+    held: bool  # whether the future is taken to be like the latest rows, with no trend
 
 
 CANDIDATES = (
     Recency(np.inf, False),
-    Recency(1 / 3, False),
     Recency(1 / 3, True),
     Recency(1 / 15, True),
 )
-VALIDATION = 0.2  # the share of the rows, the latest, on which the choice is made
+WINDOWS = (0.3, 0.15, 0.0)  # the shares of the rows that come after each end of a validation window
 LEAST_GAIN = 0.02  # a smaller one may be chance, and does not make up for the rows given up
 MIN_ROWS = 50
 _LEAST_WEIGHT = 0.002
@@ -50,8 +50,8 @@ def fit_recent(
 ) -> InputModel:
     """An input model in which a row's weight halves with each half-life of its age.
 
-    The `CANDIDATES`, among them equal weights, are fitted on the earlier rows and scored on the
-    latest. The best is then fitted on all rows. `options` are those of `jaxgen.fit`.
+    The `CANDIDATES`, among them equal weights, forecast each of the two latest windows from the
+    rows before it. The best is then fitted on all rows. `options` are those of `jaxgen.fit`.
     """
     seed, how = checked_count("seed", seed), training_options(options)
     frame, reading = read_with_options(data, options)
@@ -64,14 +64,22 @@ def fit_recent(
     if not np.ptp(times) > 0:
         raise InputError(f"Every row has the same {column.name}, so it cannot be the time column.")
 
-    latest, chosen = _latest(times, VALIDATION), CANDIDATES[0]
-    if min(latest.sum() / VALIDATION, (~latest).sum()) < MIN_ROWS:
+    later = [_latest(times, share) & bool(share) for share in WINDOWS]
+    windows = [(~start, start & ~end) for start, end in itertools.pairwise(later)]
+    chosen = CANDIDATES[0]
+    if min(min(before.sum(), 5 * window.sum()) for before, window in windows) < MIN_ROWS:
         notes.append("Rows weigh the same: there are too few to tell whether the data drift.")
     else:
-        candidates = [_aged(problem, column.name, times, ~latest, own) for own in CANDIDATES]
-        models = fit_problems(candidates, [seed] * len(candidates), **how)
-        losses = _relative_losses(models, frame.iloc[problem.kept[latest]], options.get("weight"))
-        checked = f"on the latest {latest.sum():,} rows"
+        # What helps in one window only is as likely to harm in the next, so the worse one counts.
+        losses = np.zeros(len(CANDIDATES))
+        for before, window in windows:
+            candidates = [_aged(problem, column.name, times, before, own) for own in CANDIDATES]
+            models = fit_problems(candidates, [seed] * len(candidates), **how)
+            rows = frame.iloc[problem.kept[window]]
+            losses = np.maximum(losses, _relative_losses(models, rows, options.get("weight")))
+            if losses.min() >= 1 - LEAST_GAIN:
+                break
+        checked = f"in both halves of the latest {later[0].sum():,} rows"
         if losses.min() < 1 - LEAST_GAIN:
             chosen = CANDIDATES[losses.argmin()]
             half_life = in_words(column, chosen.half_life * np.ptp(times))
@@ -79,7 +87,7 @@ def fit_recent(
             notes.append(
                 f"A row's weight halves with every {half_life} of age"
                 + f", and no trend in {column.name} is carried forward" * held
-                + f". That lowered the loss {checked} by {1 - losses.min():.0%}."
+                + f". That lowered the loss {checked} by at least {1 - losses.min():.0%}."
             )
         else:
             notes.append(f"Rows weigh the same: favouring recent ones did not help {checked}.")
@@ -116,17 +124,17 @@ def _aged(
 
 
 def _held(feature: Feature, ends: np.ndarray) -> Feature:
-    """Time stops at the later of `ends`; the week of the year, which can mimic a trend, is blanked.
+    """Time stops at the later of `ends`, and the calendar goes on.
 
     The field keeps its layout, so that all candidates train as one computation.
     """
     field = feature.field
-    if feature.part not in (None, "week_of_year"):
+    if feature.part is not None:
         return feature
     if isinstance(field, Levels):
         field = Levels(np.empty(0), field.ordered, field.missing, field.spec.size - field.missing)
     elif isinstance(field, Scaled):
-        field = Normalised(ends, field.rescale(ends) * (feature.part is None), field.missing)
+        field = Normalised(ends, field.rescale(ends), field.missing)
     return feature._replace(field=field)
 
 

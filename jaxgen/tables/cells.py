@@ -20,7 +20,7 @@ class Tally(NamedTuple):
     missing: bool
 
     def quantile(self, level: float) -> float:
-        position = np.searchsorted(np.cumsum(self.shares), level)
+        position = int(np.searchsorted(np.cumsum(self.shares), level))
         return float(self.numbers[min(position, len(self.numbers) - 1)])
 
 

@@ -1,6 +1,6 @@
 """Fields: the ways in which one column's 64-bit numbers become a model's codes and values.
 
-NaN is a missing number. Each field is a dataclass of numbers and arrays, which is all that is saved.
+NaN is a missing number. Each field is a dataclass of numbers and arrays, and is saved as those.
 """
 
 import dataclasses

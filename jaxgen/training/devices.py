@@ -16,7 +16,7 @@ BATCHLESS_PLATFORMS = ("cpu",)
 
 def seed_key(seed: int, *path: int) -> jax.Array:
     """A key for a seed of any size, and an independent one for each path below it."""
-    words = np.random.SeedSequence(seed, spawn_key=path).generate_state(2)
+    words: Any = np.random.SeedSequence(seed, spawn_key=path).generate_state(2)
     return jax.random.wrap_key_data(words, impl="threefry2x32")
 
 

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from jaxgen.cli.main import run
 from jaxgen.errors import InputError
-from jaxgen.population import matsim, simulator_tables
-from jaxgen.population.exports import export
+from jaxgen.population.exports import matsim, simulator_tables
+from jaxgen.population.exports.exporting import export
 
 MATSIM = "{http://www.matsim.org/files/dtd}"
 HOUSEHOLDS = pd.DataFrame(

@@ -5,11 +5,11 @@ import dataclasses
 import numpy as np
 import pandas as pd
 import pytest
-from jaxgen.configs.households import QUICK
 
 import jaxgen
 from jaxgen.cli.main import run
-from jaxgen.population import household_sources
+from jaxgen.configs.households import QUICK
+from jaxgen.population.households import household_sources
 
 RULES = ["workers == count(works)", "age < 18 implies not works"]
 HOME = ["size", "area", "workers"]

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import optimize, special
 
-from jaxgen.population import balancing, multipliers, rounding
-from jaxgen.population.balancing import Signatures, Zones
-from jaxgen.population.multipliers import Level
+from jaxgen.population.totals import balancing, multipliers, rounding
+from jaxgen.population.totals.balancing import Signatures, Zones
+from jaxgen.population.totals.multipliers import Level
 
 RNG = np.random.default_rng(0)
 INCIDENCE = RNG.integers(0, 3, (300, 4)).astype(np.float32)

@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from jaxgen.configs.masked import QUICK
 
 import jaxgen
-from jaxgen.population import enforcing
+from jaxgen.configs.masked import QUICK
 from jaxgen.population.roster import Roster
-from jaxgen.population.rulebook import Rulebook, parse_rules
+from jaxgen.population.rules import enforcing
+from jaxgen.population.rules.rulebook import Rulebook, parse_rules
 from jaxgen.tables.inference import infer_columns
 
 RULES = ["age < 16 implies not driver", "total == rent + food"]

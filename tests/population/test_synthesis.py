@@ -5,14 +5,14 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from jaxgen.configs import households as household_config
 
+from jaxgen.configs import households as household_config
 from jaxgen.errors import InputError
-from jaxgen.population import outputs, plausibility
-from jaxgen.population.controls import read_controls
 from jaxgen.population.notes import Notes
-from jaxgen.population.pool import joined
-from jaxgen.population.synthesis import synthesize
+from jaxgen.population.totals import outputs, plausibility
+from jaxgen.population.totals.controls import read_controls
+from jaxgen.population.totals.pool import joined
+from jaxgen.population.totals.synthesis import synthesize
 
 CONTROLS = pd.DataFrame(
     [

@@ -10,12 +10,12 @@ import pandas as pd
 from jaxgen.checkpoint import Record
 from jaxgen.errors import InputError, unknown
 from jaxgen.fitted import MAX_CELLS_IN_MEMORY, Sampler, checked_count
-from jaxgen.population.enforcing import enforce, given_rows
-from jaxgen.population.household_roles import plain_numbers
-from jaxgen.population.household_sources import Copied, Learned
-from jaxgen.population.household_survey import Table
+from jaxgen.population.households.household_roles import plain_numbers
+from jaxgen.population.households.household_sources import Copied, Learned
+from jaxgen.population.households.household_survey import Table
 from jaxgen.population.roster import Roster, concatenated
-from jaxgen.population.rulebook import parse_rules
+from jaxgen.population.rules.enforcing import enforce, given_rows
+from jaxgen.population.rules.rulebook import parse_rules
 from jaxgen.tables.files import Source
 from jaxgen.tables.limits import check_output_rows
 from jaxgen.tables.reading import Reading

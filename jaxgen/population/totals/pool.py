@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError
-from jaxgen.population.controls import Control
 from jaxgen.population.ids import check_ids, positions
 from jaxgen.population.notes import Notes
 from jaxgen.population.roster import member_rows
+from jaxgen.population.totals.controls import Control
 from jaxgen.tables.names import place
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import jax
 import numpy as np
 
-from jaxgen.population import multipliers, swaps
-from jaxgen.population.balancing import Signatures, Zones
+from jaxgen.population.totals import multipliers, swaps
+from jaxgen.population.totals.balancing import Signatures, Zones
 
 VISITS_AT_ONCE = 256
 HOUSEHOLDS_PER_VISIT = 400

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError, unknown
-from jaxgen.population import plausibility
-from jaxgen.population.controls import TABLES, Control
 from jaxgen.population.notes import Notes
-from jaxgen.population.pool import Pool, joined, member_numbers
-from jaxgen.population.problem import Problem
+from jaxgen.population.totals import plausibility
+from jaxgen.population.totals.controls import TABLES, Control
+from jaxgen.population.totals.pool import Pool, joined, member_numbers
+from jaxgen.population.totals.problem import Problem
 from jaxgen.tables.inference import infer_columns
 from jaxgen.tables.names import find_columns, folded
 
@@ -171,7 +171,7 @@ def _draw_without_members(
 def _draw_with_members(
     households: pd.DataFrame, seed: Pool, roles: _Roles, count: int, how: Generation
 ) -> Pool:
-    from jaxgen.population.households import fit_households
+    from jaxgen.population.households.fitting import fit_households
 
     number = np.arange(len(households))
     persons = seed.persons[roles.modelled + roles.counters[:1]]

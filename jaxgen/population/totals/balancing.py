@@ -10,8 +10,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxgen.population import multipliers
-from jaxgen.population.multipliers import Level
+from jaxgen.population.totals import multipliers
+from jaxgen.population.totals.multipliers import Level
 
 ZONES_AT_ONCE = 128
 BLOCK = 256

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError
-from jaxgen.population import balancing, rounding
-from jaxgen.population.balancing import Signatures, Zones
-from jaxgen.population.folder import Folder
-from jaxgen.population.multipliers import Level
 from jaxgen.population.notes import Notes
-from jaxgen.population.pool import Pool
-from jaxgen.population.problem import Problem
+from jaxgen.population.totals import balancing, rounding
+from jaxgen.population.totals.balancing import Signatures, Zones
+from jaxgen.population.totals.folder import Folder
+from jaxgen.population.totals.multipliers import Level
+from jaxgen.population.totals.pool import Pool
+from jaxgen.population.totals.problem import Problem
 
 
 class Allocation(NamedTuple):

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError
-from jaxgen.population.controls import Control
 from jaxgen.population.ids import check_ids, positions
-from jaxgen.population.multipliers import sum_by
 from jaxgen.population.notes import Notes, listed
+from jaxgen.population.totals.controls import Control
+from jaxgen.population.totals.multipliers import sum_by
 from jaxgen.tables.names import find_columns, place
 
 MAX_HOUSEHOLDS = 200_000_000

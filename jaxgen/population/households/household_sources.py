@@ -9,13 +9,13 @@ import pandas as pd
 
 from jaxgen.checkpoint import Record
 from jaxgen.errors import InputError
-from jaxgen.population.enforcing import Change, redrawn_rows
-from jaxgen.population.household_roles import plain_numbers
-from jaxgen.population.household_survey import MAX_MEMBERS
-from jaxgen.population.members import Members
+from jaxgen.population.households.household_roles import plain_numbers
+from jaxgen.population.households.household_survey import MAX_MEMBERS
+from jaxgen.population.households.members import Members
 from jaxgen.population.roster import Roster, member_rows
-from jaxgen.population.rule_text import Statement
-from jaxgen.population.rulebook import Rulebook, amount_ranges
+from jaxgen.population.rules.enforcing import Change, redrawn_rows
+from jaxgen.population.rules.rule_text import Statement
+from jaxgen.population.rules.rulebook import Rulebook, amount_ranges
 from jaxgen.population_model import PopulationModel
 from jaxgen.tables.columns import Column
 from jaxgen.tables.names import place

@@ -16,8 +16,8 @@ from jaxgen.checkpoint import Record
 from jaxgen.fitting import fit_problem
 from jaxgen.input_model import InputModel
 from jaxgen.layout import Rows
-from jaxgen.population.member_ages import LEADING, Ages, AgeScale, fit_ages
-from jaxgen.population.member_context import Count, Numbers, Turns, find_counts
+from jaxgen.population.households.member_ages import LEADING, Ages, AgeScale, fit_ages
+from jaxgen.population.households.member_context import Count, Numbers, Turns, find_counts
 from jaxgen.population.roster import Roster
 from jaxgen.problem import Problem
 from jaxgen.tables.columns import Column

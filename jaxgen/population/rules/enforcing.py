@@ -14,7 +14,7 @@ import pandas as pd
 
 from jaxgen.errors import InputError
 from jaxgen.population.roster import Roster
-from jaxgen.population.rulebook import Rule, Rulebook
+from jaxgen.population.rules.rulebook import Rule, Rulebook
 from jaxgen.population_model import PopulationModel
 from jaxgen.tables.columns import Column
 from jaxgen.tables.files import Source

@@ -10,8 +10,13 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError
-from jaxgen.population.pool import member_numbers
-from jaxgen.population.residents import Residents, first_named, require_complete, standard_persons
+from jaxgen.population.exports.residents import (
+    Residents,
+    first_named,
+    require_complete,
+    standard_persons,
+)
+from jaxgen.population.totals.pool import member_numbers
 from jaxgen.tables.writing import write_table
 
 logger = logging.getLogger(__name__)

@@ -15,7 +15,7 @@ from jaxgen.errors import InputError
 from jaxgen.layout import Params
 from jaxgen.models import age_raking, raking
 from jaxgen.models import ages as age_model
-from jaxgen.population.member_context import Turns
+from jaxgen.population.households.member_context import Turns
 from jaxgen.population.roster import Roster
 from jaxgen.problem import Problem
 from jaxgen.tables import fields

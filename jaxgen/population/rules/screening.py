@@ -8,7 +8,7 @@ import pandas as pd
 from jaxgen.errors import InputError, unknown
 from jaxgen.population.notes import Notes, listed
 from jaxgen.population.roster import Roster
-from jaxgen.population.rulebook import Rule, Rulebook
+from jaxgen.population.rules.rulebook import Rule, Rulebook
 from jaxgen.problem import MIN_ROWS
 from jaxgen.tables.names import place
 

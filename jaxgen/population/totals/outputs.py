@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError
-from jaxgen.population.allocation import Allocation
-from jaxgen.population.folder import Folder
 from jaxgen.population.notes import Notes
-from jaxgen.population.pool import Pool
-from jaxgen.population.problem import Problem
 from jaxgen.population.roster import member_rows
 from jaxgen.population.together import write_together
+from jaxgen.population.totals.allocation import Allocation
+from jaxgen.population.totals.folder import Folder
+from jaxgen.population.totals.pool import Pool
+from jaxgen.population.totals.problem import Problem
 from jaxgen.tables.writing import check_table_output, write_table
 
 HOUSEHOLDS_AT_ONCE = 200_000

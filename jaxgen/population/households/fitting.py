@@ -14,15 +14,15 @@ from jaxgen.errors import InputError
 from jaxgen.fitted import checked_count
 from jaxgen.fitting import Folder, fit_problem
 from jaxgen.models.table import recipe
-from jaxgen.population import household_roles as roles
-from jaxgen.population.household_model import HouseholdModel, Ids
-from jaxgen.population.household_sources import Copied, Learned
-from jaxgen.population.household_survey import Survey, read_survey
-from jaxgen.population.members import Training, fit_members
+from jaxgen.population.households import household_roles as roles
+from jaxgen.population.households.household_model import HouseholdModel, Ids
+from jaxgen.population.households.household_sources import Copied, Learned
+from jaxgen.population.households.household_survey import Survey, read_survey
+from jaxgen.population.households.members import Training, fit_members
 from jaxgen.population.notes import Notes
 from jaxgen.population.roster import Roster
-from jaxgen.population.rulebook import Rulebook, Texts, parse_rules
-from jaxgen.population.screening import screen
+from jaxgen.population.rules.rulebook import Rulebook, Texts, parse_rules
+from jaxgen.population.rules.screening import screen
 from jaxgen.population_model import PopulationModel
 from jaxgen.problem import Names, Problem, as_list
 from jaxgen.tables.columns import Column

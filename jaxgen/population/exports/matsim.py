@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError
-from jaxgen.population.residents import Residents, standard_persons
+from jaxgen.population.exports.residents import Residents, standard_persons
 
 ROWS_AT_ONCE = 20_000
 _DEFINITIONS = "http://www.matsim.org/files/dtd"

@@ -8,9 +8,9 @@ import pandas as pd
 
 from jaxgen.errors import InputError, unknown
 from jaxgen.population import expressions
-from jaxgen.population.controls import TABLES
 from jaxgen.population.ids import positions
 from jaxgen.population.notes import listed
+from jaxgen.population.totals.controls import TABLES
 from jaxgen.tables.names import find_columns
 
 _STEPS = {"rename": Mapping, "recode": Mapping, "derive": Mapping, "drop": list}

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError, unknown
-from jaxgen.population import pool
-from jaxgen.population.controls import Control, read_controls, total_control
-from jaxgen.population.folder import Folder
-from jaxgen.population.geography import Geography, read_geography, read_targets
 from jaxgen.population.ids import positions
 from jaxgen.population.notes import Notes
-from jaxgen.population.pool import Pool
+from jaxgen.population.totals import pool
+from jaxgen.population.totals.controls import Control, read_controls, total_control
+from jaxgen.population.totals.folder import Folder
+from jaxgen.population.totals.geography import Geography, read_geography, read_targets
+from jaxgen.population.totals.pool import Pool
 from jaxgen.tables.names import find_columns
 
 TOTALS = "_control_data"  # a geography's totals are the table of its name with this ending

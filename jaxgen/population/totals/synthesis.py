@@ -10,12 +10,12 @@ import pandas as pd
 
 from jaxgen import runtime
 from jaxgen.errors import InputError, unknown
-from jaxgen.population import allocation, checks, outputs
-from jaxgen.population.folder import Folder, Folders, open_folder
-from jaxgen.population.generation import Generation, generated_pool
 from jaxgen.population.notes import Notes
-from jaxgen.population.outputs import Placed, Request, Synthesis
-from jaxgen.population.problem import TOTALS, Problem, read_problem
+from jaxgen.population.totals import allocation, checks, outputs
+from jaxgen.population.totals.folder import Folder, Folders, open_folder
+from jaxgen.population.totals.generation import Generation, generated_pool
+from jaxgen.population.totals.outputs import Placed, Request, Synthesis
+from jaxgen.population.totals.problem import TOTALS, Problem, read_problem
 from jaxgen.tables.files import Source
 from jaxgen.tables.reading import DEFAULT_READING, Reading
 

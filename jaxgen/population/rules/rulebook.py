@@ -10,7 +10,7 @@ from jaxgen.errors import InputError
 from jaxgen.population import operations
 from jaxgen.population.expressions import Expression
 from jaxgen.population.roster import Roster
-from jaxgen.population.rule_text import COUNTING, Aggregate, Statement, parse_rule
+from jaxgen.population.rules.rule_text import COUNTING, Aggregate, Statement, parse_rule
 from jaxgen.problem import as_list
 from jaxgen.tables.columns import Column
 from jaxgen.tables.fields import Bins

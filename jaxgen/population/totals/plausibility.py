@@ -12,8 +12,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from jaxgen.population.controls import TABLES, Control
-from jaxgen.population.pool import Pool
+from jaxgen.population.totals.controls import TABLES, Control
+from jaxgen.population.totals.pool import Pool
 
 TELLING_ABSENCE = 5.0  # rows that independence expects; by chance none appear 1 time in 150
 SHUFFLED_ROWS = 100_000

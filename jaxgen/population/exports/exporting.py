@@ -10,15 +10,15 @@ import pandas as pd
 
 from jaxgen.atomic import check_output
 from jaxgen.errors import InputError, unknown
-from jaxgen.population import matsim, simulator_tables
-from jaxgen.population.controls import TABLES
-from jaxgen.population.folder import read_yaml
+from jaxgen.population.exports import matsim, simulator_tables
+from jaxgen.population.exports.mapping import check_map, mapped
+from jaxgen.population.exports.residents import Residents, first_named
 from jaxgen.population.ids import check_ids, positions
-from jaxgen.population.mapping import check_map, mapped
 from jaxgen.population.notes import Notes, listed
-from jaxgen.population.pool import joined
-from jaxgen.population.residents import Residents, first_named
 from jaxgen.population.together import write_together
+from jaxgen.population.totals.controls import TABLES
+from jaxgen.population.totals.folder import read_yaml
+from jaxgen.population.totals.pool import joined
 from jaxgen.tables.files import Source, find_columns, read_table
 from jaxgen.tables.reading import DEFAULT_READING, Reading
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.population.notes import Notes
-from jaxgen.population.problem import Problem
+from jaxgen.population.totals.problem import Problem
 
 
 class _Group(NamedTuple):

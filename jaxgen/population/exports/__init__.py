@@ -1,0 +1,1 @@
+"""A population as the input files of a simulator."""

@@ -1,0 +1,1 @@
+"""Statements that no generated row or household may break."""

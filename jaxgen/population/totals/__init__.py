@@ -1,0 +1,1 @@
+"""Populations that meet control totals, from PopulationSim folders or DataFrames."""
