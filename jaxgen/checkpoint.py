@@ -55,6 +55,8 @@ def save(path: str | os.PathLike[str], kind: str, record: Record) -> None:
     try:
         staging.mkdir(parents=True)
         _checkpointer().save(staging / arrays, {"bytes": np.frombuffer(buffer + b"\0", np.uint8)})
+        for marker in staging.glob("*/commit_success.txt"):
+            marker.write_text("")  # orbax puts the full path here, and models get shared
         with (staging / MANIFEST).open("w") as file:
             json.dump(manifest, file)
             file.flush()

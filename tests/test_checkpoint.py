@@ -35,6 +35,11 @@ def test_a_record_comes_back_whole_from_a_relative_path(tmp_path, monkeypatch):
     assert loaded.arrays["net"]["none"].dtype == np.int8
 
 
+def test_a_model_does_not_tell_where_it_was_saved(saved):
+    files = [path for path in saved.rglob("*") if path.is_file()]
+    assert not any(str(saved.parent).encode() in path.read_bytes() for path in files)
+
+
 def test_saving_again_replaces_the_model_and_nothing_else(saved):
     (saved / "notes.txt").write_text("mine")
     checkpoint.save(saved, "test", record(2))

@@ -57,6 +57,7 @@ def build(config: ConfigDict, spec: Spec) -> Model:
         quantile=functools.partial(_quantile, parts),
         cdf=functools.partial(_cdf, parts),
         log_prob=functools.partial(_log_prob, parts),
+        widen=functools.partial(_widen, parts),
         block=65_536,
     )
 
@@ -225,6 +226,14 @@ def _network_stage(parts: _Parts) -> stages.Iterated:
         members=config.members,
         view=hold_out_fold(fold),
     )
+
+
+def _widen(parts: _Parts, params: Params, factor: float) -> Params:
+    """Raise the bias of each target's zoom, which is the second of its outputs."""
+    last = params["networks"]["Dense_1"]
+    bias = np.array(last["bias"])
+    bias[:, 1 :: parts.net.outputs] += np.log(factor)
+    return params | {"networks": params["networks"] | {"Dense_1": last | {"bias": bias}}}
 
 
 def _ensemble(

@@ -37,6 +37,9 @@ class Model(NamedTuple):
     # equal rows may be drawn jointly, to lower the variance, so the caller shuffles them.
     complete: Callable[[Params, Array, Rows, Rows, Array], Rows] | None = None
 
+    # (params, factor) -> params under which each numeric target is that much more spread out.
+    widen: Callable[[Params, float], Params] | None = None
+
     block: int = 8192  # the most rows, or rows times draws, to ask for in one call
 
 

@@ -17,6 +17,7 @@ from jaxgen.input_model import InputModel
 from jaxgen.problem import Names, Problem, define_problem
 from jaxgen.simulation.calibration import pit_by_target
 from jaxgen.simulation.timing import in_words, read_times, read_with_options, training_options
+from jaxgen.tables.columns import Column
 from jaxgen.tables.fields import Levels, Normalised, Scaled
 from jaxgen.tables.files import Source, find_columns
 from jaxgen.tables.schema import Feature
@@ -35,6 +36,8 @@ CANDIDATES = (
     Recency(1 / 3, True),
     Recency(1 / 15, True),
 )
+WIDENINGS = (1.0, 1.4, 2.0)  # the future is less certain than a gap among known rows
+_CHOICES = list(itertools.product(CANDIDATES, WIDENINGS))
 WINDOWS = (0.3, 0.15, 0.0)  # the shares of the rows that come after each end of a validation window
 LEAST_GAIN = 0.02  # a smaller one may be chance, and does not make up for the rows given up
 MIN_ROWS = 50
@@ -51,7 +54,8 @@ def fit_recent(
     """An input model in which a row's weight halves with each half-life of its age.
 
     The `CANDIDATES`, among them equal weights, forecast each of the two latest windows from the
-    rows before it. The best is then fitted on all rows. `options` are those of `jaxgen.fit`.
+    rows before it. Each is also tried with wider forecasts. The best is then
+    fitted on all rows. `options` are those of `jaxgen.fit`.
     """
     seed, how = checked_count("seed", seed), training_options(options)
     frame, reading = read_with_options(data, options)
@@ -66,35 +70,54 @@ def fit_recent(
 
     later = [_latest(times, share) & bool(share) for share in WINDOWS]
     windows = [(~start, start & ~end) for start, end in itertools.pairwise(later)]
-    chosen = CANDIDATES[0]
     if min(min(before.sum(), 5 * window.sum()) for before, window in windows) < MIN_ROWS:
+        recency, factor = _CHOICES[0]
         notes.append("Rows weigh the same: there are too few to tell whether the data drift.")
     else:
         # What helps in one window only is as likely to harm in the next, so the worse one counts.
-        losses = np.zeros(len(CANDIDATES))
+        losses = np.zeros(len(_CHOICES))
         for before, window in windows:
             candidates = [_aged(problem, column.name, times, before, own) for own in CANDIDATES]
-            models = fit_problems(candidates, [seed] * len(candidates), **how)
+            fitted = fit_problems(candidates, [seed] * len(candidates), **how)
+            models = [_widened(model, factor) for model in fitted for factor in WIDENINGS]
             rows = frame.iloc[problem.kept[window]]
             losses = np.maximum(losses, _relative_losses(models, rows, options.get("weight")))
             if losses.min() >= 1 - LEAST_GAIN:
                 break
+        best = int(losses.argmin()) if losses.min() < 1 - LEAST_GAIN else 0
+        recency, factor = _CHOICES[best]
         checked = f"in both halves of the latest {later[0].sum():,} rows"
-        if losses.min() < 1 - LEAST_GAIN:
-            chosen = CANDIDATES[losses.argmin()]
-            half_life = in_words(column, chosen.half_life * np.ptp(times))
-            held = chosen.held and column.name in problem.numbers
-            notes.append(
-                f"A row's weight halves with every {half_life} of age"
-                + f", and no trend in {column.name} is carried forward" * held
-                + f". That lowered the loss {checked} by at least {1 - losses.min():.0%}."
-            )
-        else:
-            notes.append(f"Rows weigh the same: favouring recent ones did not help {checked}.")
+        outcome = f"That lowered the loss {checked} by {1 - losses.min():.0%} or more."
+        notes.append(
+            _in_words(column, np.ptp(times), recency, factor)
+            + (outcome if best else f"Nothing else did better {checked}.")
+        )
     for note in notes:
         _log.info(note)
-    final = _aged(problem, column.name, times, np.full(len(times), True), chosen)
-    return fit_problem(dataclasses.replace(final, notes=(*problem.notes, *notes)), seed, **how)
+    final = _aged(problem, column.name, times, np.full(len(times), True), recency)
+    final = dataclasses.replace(final, notes=(*problem.notes, *notes))
+    return _widened(fit_problem(final, seed, **how), factor)
+
+
+def _in_words(time: Column, span: float, recency: Recency, factor: float) -> str:
+    words = "Rows weigh the same. "
+    if np.isfinite(recency.half_life):
+        words = (
+            f"A row's weight halves with every {in_words(time, recency.half_life * span)} of age. "
+        )
+    if recency.held:
+        words += f"No trend in {time.name} is carried forward. "
+    if factor != 1:
+        words += f"Forecasts are {factor:g} times as wide as the fit to past rows. "
+    return words
+
+
+def _widened(model: Any, factor: float) -> Any:
+    """The model with more spread, or None if it diverged or cannot be widened."""
+    if model is None or factor == 1:
+        return model
+    widen = model.model.widen
+    return widen and dataclasses.replace(model, params=widen(model.params, factor))
 
 
 def _latest(times: np.ndarray, share: float) -> np.ndarray:

@@ -1,5 +1,7 @@
 """The default input model against distributions that are known."""
 
+import dataclasses
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -61,6 +63,15 @@ def test_draws_quantiles_cdf_and_density_are_one_distribution(times):
     area = np.trapezoid(np.exp(times.log_prob({**case, "y": grid})), grid)
     assert area == pytest.approx(np.ptp(times.cdf({**case, "y": grid})), abs=0.005)
     assert times.log_prob({**case, "y": -1})[0] == -np.inf
+
+
+def test_widening_scales_the_spread_and_keeps_the_point_mass(times):
+    case = {"day": "2024-06-03", "size": 1.0, "kind": "new"}
+    wider = dataclasses.replace(times, params=times.model.widen(times.params, 1.5))
+    before, after = (model.sample(50_000, given=case).y for model in (times, wider))
+    assert (before == 0).equals(after == 0)
+    ranges = [np.ptp(np.log(own[own > 0].quantile([0.25, 0.75]))) for own in (before, after)]
+    assert ranges[1] / ranges[0] == pytest.approx(1.5, rel=0.05)
 
 
 def test_far_conditions_give_finite_draws(times):

@@ -1,0 +1,65 @@
+"""Adds a saved model, and rows drawn from it, for each kind that has none in the current format.
+
+    python tests/saved_models/make.py
+
+Those that exist are never made again: they stand for the models that users have saved.
+"""
+
+import functools
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import jaxgen
+from jaxgen.checkpoint import FORMAT
+from jaxgen.configs import households
+from jaxgen.models.building import quick_overrides
+from jaxgen.models.table import ENTRIES
+
+ROWS = 256
+
+
+def table():
+    rng = np.random.default_rng(0)
+    home, age = np.sort(rng.integers(0, 100, ROWS)), rng.integers(0, 20, ROWS) * 4
+    return pd.DataFrame(
+        {
+            "home": home,
+            "area": np.array(["town", "country"])[home % 2],
+            "day": pd.date_range("2024-01-01", periods=ROWS, freq="6h"),
+            "age": age,
+            "minutes": ((age > 16) * rng.gamma(4, 5, ROWS)).round(1),
+        }
+    )
+
+
+def fit(name, target=None, columns=("area", "age", "minutes"), **options):
+    config = quick_overrides(name, bool(target))
+    return jaxgen.fit(table(), model=name, target=target, columns=columns, config=config, **options)
+
+
+MAKERS = {
+    **{f"input-{n}": functools.partial(fit, n, "minutes") for n, e in ENTRIES.items() if e.inputs},
+    **{f"population-{n}": functools.partial(fit, n) for n, e in ENTRIES.items() if e.population},
+    "ruled": lambda: fit("masked", rules="age <= 16 implies minutes == 0"),
+    "households": lambda: jaxgen.fit(
+        table(), household="home", ignore="day", config=households.QUICK
+    ),
+    "households-clone": lambda: jaxgen.fit(table(), household="home", model="clone"),
+    "sequence": lambda: fit("mixture", "minutes", columns=[], lags=1),
+    "arrivals": lambda: jaxgen.fit_arrivals(table()[["day", "age"]], count="age"),
+}
+
+
+def draw(model):
+    return model.sample(50, given={"area": "town", "age": 40} if model.kind == "input" else None)
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).with_name(f"format-{FORMAT}")
+    for name, make in MAKERS.items():
+        if not (folder / name).exists():
+            model = make()
+            model.save(folder / name)
+            draw(model).to_json(folder / f"{name}.json", orient="table", index=False)
