@@ -30,6 +30,8 @@ from jaxgen.nets.warp import Warp
 from jaxgen.training import stages
 from jaxgen.training.batches import hold_out_fold, take
 
+_TAIL_ROWS = 50
+
 
 class _Parts(NamedTuple):
     """What is fixed when the model is built."""
@@ -106,10 +108,14 @@ def _initial_shape(parts: _Parts, residuals: Array, weights: Array) -> Params:
     centres = additive.quantiles(residuals, weights, (jnp.arange(count) + 0.5) / count)
     spacing = jnp.gradient(centres) if count > 1 else jnp.ones(1)
     doubt = (centres[-1] - centres[0] + 0.1) / 3 / jnp.sqrt(weights.sum() + 1)
-    return {
-        "centres": centres,
-        "log_scales": jnp.log(jnp.hypot(0.42 * jnp.asarray(spacing), 1.2 * doubt)),
-    }
+    scales = jnp.hypot(0.42 * jnp.asarray(spacing), 1.2 * doubt)
+    # A heavy tail holds too few rows to move the likelihood much, yet it decides the mean. So an
+    # outer component starts as wide as the rows beyond it are far, if there are enough to tell.
+    for end, beyond in ((0, centres[0] - residuals), (-1, residuals - centres[-1])):
+        tail = weights * (beyond > 0)
+        excess = jnp.sum(tail * beyond) / jnp.maximum(tail.sum(), 1.0)
+        scales = scales.at[end].max(excess / jnp.log(4) * (tail.sum() >= _TAIL_ROWS))
+    return {"centres": centres, "log_scales": jnp.log(scales)}
 
 
 def _chain_factor(residuals: Array, weights: Array) -> Array:
