@@ -17,7 +17,6 @@ from jaxgen.layout import Array, FieldSpec
 from jaxgen.nets.heads import invert_cumulative, open_uniform
 
 _GROUPS_AT_ONCE = 512
-_GOLDEN = np.uint32(0x9E3779B9)  # 2^32 over the golden ratio
 
 
 class Groups(NamedTuple):

@@ -17,6 +17,7 @@ from jaxgen.input_model import InputModel
 from jaxgen.problem import Names, Problem, define_problem
 from jaxgen.simulation.calibration import pit_by_target
 from jaxgen.simulation.timing import in_words, read_times, read_with_options, training_options
+from jaxgen.tables.calendar import YEAR
 from jaxgen.tables.columns import Column
 from jaxgen.tables.fields import Levels, Normalised, Scaled
 from jaxgen.tables.files import Source, find_columns
@@ -37,7 +38,6 @@ CANDIDATES = (
     Recency(1 / 15, True),
 )
 WIDENINGS = (1.0, 1.4, 2.0)  # the future is less certain than a gap among known rows
-_CHOICES = list(itertools.product(CANDIDATES, WIDENINGS))
 WINDOWS = (0.3, 0.15, 0.0)  # the shares of the rows that come after each end of a validation window
 LEAST_GAIN = 0.02  # a smaller one may be chance, and does not make up for the rows given up
 MIN_ROWS = 50
@@ -68,16 +68,18 @@ def fit_recent(
     if not np.ptp(times) > 0:
         raise InputError(f"Every row has the same {column.name}, so it cannot be the time column.")
 
+    recencies = _recencies(problem, column.name, np.ptp(times))
+    choices = list(itertools.product(recencies, WIDENINGS))
     later = [_latest(times, share) & bool(share) for share in WINDOWS]
     windows = [(~start, start & ~end) for start, end in itertools.pairwise(later)]
     if min(min(before.sum(), 5 * window.sum()) for before, window in windows) < MIN_ROWS:
-        recency, factor = _CHOICES[0]
+        recency, factor = choices[0]
         notes.append("Rows weigh the same: there are too few to tell whether the data drift.")
     else:
         # What helps in one window only is as likely to harm in the next, so the worse one counts.
-        losses = np.zeros(len(_CHOICES))
+        losses = np.zeros(len(choices))
         for before, window in windows:
-            candidates = [_aged(problem, column.name, times, before, own) for own in CANDIDATES]
+            candidates = [_aged(problem, column.name, times, before, own) for own in recencies]
             fitted = fit_problems(candidates, [seed] * len(candidates), **how)
             models = [_widened(model, factor) for model in fitted for factor in WIDENINGS]
             rows = frame.iloc[problem.kept[window]]
@@ -85,7 +87,7 @@ def fit_recent(
             if losses.min() >= 1 - LEAST_GAIN:
                 break
         best = int(losses.argmin()) if losses.min() < 1 - LEAST_GAIN else 0
-        recency, factor = _CHOICES[best]
+        recency, factor = choices[best]
         checked = f"in both halves of the latest {later[0].sum():,} rows"
         outcome = f"That lowered the loss {checked} by {1 - losses.min():.0%} or more."
         notes.append(
@@ -97,6 +99,12 @@ def fit_recent(
     final = _aged(problem, column.name, times, np.full(len(times), True), recency)
     final = dataclasses.replace(final, notes=(*problem.notes, *notes))
     return _widened(fit_problem(final, seed, **how), factor)
+
+
+def _recencies(problem: Problem, time: Hashable, span: float) -> list[Recency]:
+    """Where there is a yearly season, forgetting within a year would lose the coming months."""
+    seasonal = any(f.column == time and f.part == "week_of_year" for f in problem.schema.conditions)
+    return [own for own in CANDIDATES if not seasonal or own.half_life * span >= YEAR]
 
 
 def _in_words(time: Column, span: float, recency: Recency, factor: float) -> str:

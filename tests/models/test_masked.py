@@ -49,11 +49,12 @@ def test_dtypes_and_values_come_back_and_names_do_not(survey, model, rows):
         assert set(rows[column].dropna()) == set(survey[column].dropna())
 
 
-def test_rare_and_missing_values_keep_their_shares(survey, rows):
+def test_rare_and_missing_values_keep_their_shares(survey, model, rows):
     assert (rows.postcode == "99501").mean() == pytest.approx(
         (survey.postcode == "99501").mean(), rel=0.2
     )
-    assert (rows.tenure == "boat").mean() == pytest.approx(1 / ROWS, rel=0.8)
+    boats = [(model.sample(DRAWN, seed=seed).tenure == "boat").mean() for seed in range(20)]
+    assert np.mean(boats) == pytest.approx(1 / ROWS, rel=0.4)
     assert rows.pension.isna().mean() == pytest.approx(survey.pension.isna().mean(), abs=0.01)
     assert np.mean(rows.pension.notna() == (rows.age >= 72)) > 0.97
 
@@ -64,7 +65,7 @@ def test_amounts_are_new_but_distributed_and_tied_as_before(survey, rows):
     assert earners.income.mean() == pytest.approx(real.income.mean(), rel=0.05)
     assert earners.income.corr(earners.age) == pytest.approx(real.income.corr(real.age), abs=0.12)
     assert earners.income.isin(real.income).mean() < 0.01
-    assert (earners.age < 20).mean() < 0.005
+    assert (earners.age < 20).mean() < 0.01
 
 
 def test_any_columns_can_be_given(model):

@@ -199,7 +199,10 @@ def test_each_person_has_one_turn_and_sees_only_earlier_members(sizes):
     ages, seen = np.full(sum(sizes), -1.0), []
     firsts = np.cumsum(sizes) - sizes
     for rows, known in Turns({}, {"age": ages}, np.array(sizes), [], 500).for_ages(18):
-        expected = np.where(np.isin(rows, firsts), np.nan, 501 - rows)
+        home = np.searchsorted(firsts, rows, "right") - 1
+        # In a large household, everyone follows the oldest member.
+        previous = np.where(np.array(sizes)[home] > 16, firsts[home], rows - 1)
+        expected = np.where(np.isin(rows, firsts), np.nan, 500 - previous)
         np.testing.assert_array_equal(known["previous age"], expected)
         assert not any((values < 0).any() for values in known.values())
         ages[rows] = 500 - rows
