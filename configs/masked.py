@@ -30,8 +30,8 @@ def get_config() -> ConfigDict:
     config.patience = 6
 
     config.forbid_above = 3.0  # an absent pair is impossible if independence expects more rows
-    config.raking_prior = 35.0  # rows in a cell that is raked half way to the survey's count
-    config.raking_rounds = 4
+    config.raking_prior = 28.0  # rows in a cell that is raked half way to the survey's count
+    config.raking_rounds = 6
     config.pool_rows = 32_768  # drawn to fit the raking
 
     config.stratified = True  # False draws the rows of a sample independently
