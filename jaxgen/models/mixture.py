@@ -112,7 +112,7 @@ def _initial_shape(parts: _Parts, residuals: Array, weights: Array) -> Params:
     # A heavy tail holds too few rows to move the likelihood much, yet it decides the mean. So an
     # outer component starts as wide as the rows beyond it are far, if there are enough to tell.
     for end, beyond in ((0, centres[0] - residuals), (-1, residuals - centres[-1])):
-        tail = weights * (beyond > 0)
+        tail = weights * (beyond >= 0)
         excess = jnp.sum(tail * beyond) / jnp.maximum(tail.sum(), 1.0)
         scales = scales.at[end].max(excess / jnp.log(4) * (tail.sum() >= _TAIL_ROWS))
     return {"centres": centres, "log_scales": jnp.log(scales)}

@@ -73,7 +73,7 @@ def read_given(
     numbers = {c.name: c.to_numbers(frame[c.name], unseen=unseen) for c in found}
     for name, own in numbers.items() if unseen != "error" else ():
         if count := int((np.isnan(own) & frame[name].notna().to_numpy()).sum()):
-            _log.warning("%s rows have a value of %r that the model cannot use.", count, name)
+            _log.warning("Values of %r unseen in training, taken as unknown: %s.", name, count)
     return Given(frame, found, numbers)
 
 
