@@ -112,9 +112,11 @@ def _initial_shape(parts: _Parts, residuals: Array, weights: Array) -> Params:
     # A heavy tail holds too few rows to move the likelihood much, yet it decides the mean. So an
     # outer component starts as wide as the rows beyond it are far, if there are enough to tell.
     for end, beyond in ((0, centres[0] - residuals), (-1, residuals - centres[-1])):
-        tail = weights * (beyond >= 0)
+        tail = weights * (beyond > 0)
         excess = jnp.sum(tail * beyond) / jnp.maximum(tail.sum(), 1.0)
-        scales = scales.at[end].max(excess / jnp.log(4) * (tail.sum() >= _TAIL_ROWS))
+        tied = jnp.sum(weights * (jnp.abs(beyond) < 1e-4))  # among ties, the excess is only a step
+        telling = (tail.sum() >= _TAIL_ROWS) & (tied < 0.1 * tail.sum())
+        scales = scales.at[end].max(excess / jnp.log(4) * telling)
     return {"centres": centres, "log_scales": jnp.log(scales)}
 
 
