@@ -18,7 +18,7 @@ import pandas as pd
 import yaml
 from absl import app, flags
 
-from jaxgen.evaluation import evaluate
+from jaxgen.evaluation.reference import evaluate
 from jaxgen.population.expressions import parse
 
 _DATA = flags.DEFINE_string("data", None, "folder with controls/ and populations/", required=True)

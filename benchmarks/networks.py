@@ -20,9 +20,9 @@ import pandas as pd
 from absl import app, flags
 
 import jaxgen
+from jaxgen.fitting.problem import define_problem
 from jaxgen.layout import Rows
 from jaxgen.models import binning, structure
-from jaxgen.problem import define_problem
 from jaxgen.studies import population_data
 from jaxgen.studies.report import markdown
 

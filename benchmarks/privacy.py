@@ -9,7 +9,7 @@ import pandas as pd
 from absl import app, flags
 
 import jaxgen
-from jaxgen.evaluation import Reference
+from jaxgen.evaluation.reference import Reference
 
 DATA = flags.DEFINE_string("data", None, "The folder that holds populations/.", required=True)
 SOURCES = flags.DEFINE_list("sources", "masked,clone,real", "Models, or real for held-out rows.")

@@ -13,9 +13,9 @@ from absl import app, flags
 from scipy import special
 
 import jaxgen
-from jaxgen import streams
-from jaxgen.input_model import InputModel
+from jaxgen.fitted.input_model import InputModel
 from jaxgen.simulation.distributions import chosen_families
+from jaxgen.streams.stream import seed_path, uniforms
 
 _ROWS = flags.DEFINE_integer("rows", 4000, "observed customers in each data set")
 _FITS = flags.DEFINE_integer("fits", 3, "data sets")
@@ -48,8 +48,8 @@ def true_cdf(kind: str, parcels: int) -> tuple[np.ndarray, np.ndarray]:
 
 def true_stream(day: int) -> Draw:
     """It inverts the uniforms that a model's stream does, so that errors are not lost in noise."""
-    uniforms = iter(streams.uniforms(streams.seed_path(["minutes"], 0, day), 0, 1024))
-    return lambda kind, parcels: float(np.interp(next(uniforms), *true_cdf(kind, parcels)))
+    levels = iter(uniforms(seed_path(["minutes"], 0, day), 0, 1024))
+    return lambda kind, parcels: float(np.interp(next(levels), *true_cdf(kind, parcels)))
 
 
 def observe(rows: int, seed: int) -> pd.DataFrame:

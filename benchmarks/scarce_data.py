@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from absl import app, flags
 
-from jaxgen.fitting import fit_problems
-from jaxgen.input_model import InputModel
+from jaxgen.fitted.input_model import InputModel
+from jaxgen.fitting.fits import fit_problems
+from jaxgen.fitting.problem import define_problem
 from jaxgen.metrics.forecasts import LEVELS, quantile_loss
-from jaxgen.problem import define_problem
 from jaxgen.simulation.calibration import randomised_pit
 
 # For each file: its target (the last column if None), and the columns to leave out.

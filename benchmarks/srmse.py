@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from absl import app, flags
 
-from jaxgen.evaluation import Reference, evaluate
+from jaxgen.evaluation.reference import Reference, evaluate
 from jaxgen.metrics.srmse import srmse
 
 DATA = flags.DEFINE_string("data", None, "The folder that holds populations/.", required=True)

@@ -20,9 +20,9 @@ import numpy as np
 from absl import app, flags
 
 from jaxgen import runtime
-from jaxgen.fitting import fit_problems
+from jaxgen.fitting.fits import fit_problems
+from jaxgen.fitting.problem import Problem, define_problem
 from jaxgen.metrics.forecasts import LEVELS
-from jaxgen.problem import Problem, define_problem
 from jaxgen.studies.input_data import Split, synthetic
 
 TORCH = flags.DEFINE_string("torch_python", None, "a Python with torch and numpy", required=True)

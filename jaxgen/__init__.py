@@ -20,9 +20,9 @@ __version__ = "0.1.0"
 _HOMES = {
     "fit": "jaxgen.api",
     "load": "jaxgen.api",
-    "evaluate": "jaxgen.evaluation",
-    "compare": "jaxgen.comparison",
-    "report": "jaxgen.assessment",
+    "evaluate": "jaxgen.evaluation.reference",
+    "compare": "jaxgen.assessment.comparison",
+    "report": "jaxgen.assessment.reviewing",
     "fit_arrivals": "jaxgen.simulation.arrivals",
     "bootstrap": "jaxgen.simulation.uncertainty",
     "synthesize": "jaxgen.population.totals.synthesis",

@@ -5,16 +5,16 @@ import os
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
-from jaxgen import checkpoint
 from jaxgen.errors import InputError
-from jaxgen.fitting import fit_table
-from jaxgen.problem import Names
+from jaxgen.fitted import checkpoint
+from jaxgen.fitting.fits import fit_table
+from jaxgen.fitting.problem import Names
 from jaxgen.tables.files import Source
 
 # The class behind each kind of saved model.
 _KINDS = {
-    "input": ("jaxgen.input_model", "InputModel"),
-    "population": ("jaxgen.population_model", "PopulationModel"),
+    "input": ("jaxgen.fitted.input_model", "InputModel"),
+    "population": ("jaxgen.fitted.population_model", "PopulationModel"),
     "ruled": ("jaxgen.population.rules.ruled_model", "RuledModel"),
     "households": ("jaxgen.population.households.fitting", "HouseholdModel"),
     "sequence": ("jaxgen.simulation.sequences", "SequenceModel"),

@@ -33,7 +33,8 @@ def define(values: flags.FlagValues) -> None:
 
 def run(arguments: Sequence[str], values: flags.FlagValues) -> None:
     (source,) = options.positional(arguments, "DATA_OR_MODEL")
-    from jaxgen import api, checkpoint
+    from jaxgen import api
+    from jaxgen.fitted import checkpoint
     from jaxgen.simulation.arrivals import ArrivalModel, fit_arrivals
     from jaxgen.tables.writing import check_table_output, write_table
 

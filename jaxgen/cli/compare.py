@@ -31,7 +31,7 @@ def define(values: flags.FlagValues) -> None:
 
 def run(arguments: Sequence[str], values: flags.FlagValues) -> None:
     (data,) = options.positional(arguments, "DATA")
-    from jaxgen.comparison import compare
+    from jaxgen.assessment.comparison import compare
     from jaxgen.reports.comparison_page import ranking_table, scores_table
 
     names = ("models", "seeds", "seed", "holdout", "test", "quick", "report")

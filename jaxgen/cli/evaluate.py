@@ -33,11 +33,11 @@ def define(values: flags.FlagValues) -> None:
 def run(arguments: Sequence[str], values: flags.FlagValues) -> None:
     (subject,) = options.positional(arguments, "MODEL_OR_GENERATED_FILE")
     options.require(values, "test")
-    from jaxgen import assessment
+    from jaxgen.assessment import reviewing
     from jaxgen.reports.inputs import InputReview
 
     results.check_report(values, [subject, values.test, values.train])
-    review = assessment.review(
+    review = reviewing.review(
         subject,
         test=values.test,
         train=values.train,

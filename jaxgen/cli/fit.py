@@ -38,7 +38,9 @@ def define(values: flags.FlagValues) -> None:
 def run(arguments: Sequence[str], values: flags.FlagValues) -> None:
     (data,) = options.positional(arguments, "DATA")
     options.require(values, "out")
-    from jaxgen import api, checkpoint, resuming, runtime
+    from jaxgen import api, runtime
+    from jaxgen.fitted import checkpoint
+    from jaxgen.fitting import resuming
 
     checkpoint.check_destination(values.out, [data, values.households])
     unfinished = os.path.abspath(os.path.expanduser(values.out)) + ".unfinished"

@@ -21,7 +21,7 @@ def run(arguments: Sequence[str], values: flags.FlagValues) -> None:
     import pandas as pd
 
     from jaxgen import api
-    from jaxgen.input_model import InputModel
+    from jaxgen.fitted.input_model import InputModel
     from jaxgen.tables.writing import check_table_output, write_table
 
     check_table_output(values.out, inputs=[path, values.given])

@@ -20,7 +20,7 @@ def define(values: flags.FlagValues) -> None:
 def run(arguments: Sequence[str], values: flags.FlagValues) -> None:
     (path,) = options.positional(arguments, "MODEL")
     from jaxgen import api
-    from jaxgen.fitted import checked_count
+    from jaxgen.fitted.base import checked_count
     from jaxgen.tables.writing import check_table_output, write_table
 
     n = checked_count("--n", (1 if values.given else 1000) if values.n is None else values.n)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from jaxgen.codebook import MISSING
+from jaxgen.evaluation.codebook import MISSING
 from jaxgen.reports import input_charts
 from jaxgen.reports.document import Plot, Report, Section, Table
 from jaxgen.reports.input_charts import Groups

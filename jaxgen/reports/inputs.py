@@ -9,7 +9,7 @@ import jax
 import numpy as np
 import pandas as pd
 
-from jaxgen.input_model import InputModel
+from jaxgen.fitted.input_model import InputModel
 from jaxgen.metrics import forecasts
 from jaxgen.metrics.forecasts import LEVELS
 from jaxgen.reports.verdict import (

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from jaxgen.evaluation import Evaluation
+from jaxgen.evaluation.reference import Evaluation
 from jaxgen.reports import charts
 from jaxgen.reports.document import Plot, Report, Section, Table
 from jaxgen.reports.population import PopulationReview

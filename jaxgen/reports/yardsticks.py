@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxgen import disclosure
-from jaxgen.codebook import Codebook
-from jaxgen.evaluation import Evaluation, Reference
+from jaxgen.evaluation import disclosure
+from jaxgen.evaluation.codebook import Codebook
+from jaxgen.evaluation.reference import Evaluation, Reference
 from jaxgen.metrics.counting import Sample, cell_ids
 from jaxgen.metrics.srmse import choose_subsets, srmse
 from jaxgen.tables.names import folded

@@ -13,10 +13,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from jaxgen.checkpoint import Record
 from jaxgen.errors import InputError, unknown
-from jaxgen.fitted import MAX_CELLS_IN_MEMORY, Sampler, checked_count
-from jaxgen.problem import Names
+from jaxgen.fitted.base import MAX_CELLS_IN_MEMORY, Sampler, checked_count
+from jaxgen.fitted.checkpoint import Record
+from jaxgen.fitting.problem import Names
 from jaxgen.simulation import logs, rates
 from jaxgen.tables.calendar import DAY
 from jaxgen.tables.columns import Column

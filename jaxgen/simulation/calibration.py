@@ -4,8 +4,8 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from jaxgen.fitted import checked_count
-from jaxgen.input_model import InputModel
+from jaxgen.fitted.base import checked_count
+from jaxgen.fitted.input_model import InputModel
 from jaxgen.tables.fields import Scaled
 from jaxgen.tables.files import Source
 from jaxgen.tables.given import Given

@@ -9,11 +9,11 @@ import pandas as pd
 from scipy import special, stats
 
 from jaxgen.errors import InputError
-from jaxgen.fitted import checked_count
-from jaxgen.input_model import InputModel
+from jaxgen.fitted.base import checked_count
+from jaxgen.fitted.input_model import InputModel
 from jaxgen.layout import Rows
 from jaxgen.models.families import COUNTS, FAMILIES
-from jaxgen.streams import one_row
+from jaxgen.streams.stream import one_row
 from jaxgen.tables.columns import Column
 from jaxgen.tables.fields import Scaled
 from jaxgen.tables.files import Source, find_columns

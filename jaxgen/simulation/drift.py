@@ -11,10 +11,10 @@ import pandas as pd
 from scipy import stats
 
 from jaxgen.errors import InputError
-from jaxgen.fitted import checked_count
-from jaxgen.fitting import fit_problem, fit_problems
-from jaxgen.input_model import InputModel
-from jaxgen.problem import Names, Problem, define_problem
+from jaxgen.fitted.base import checked_count
+from jaxgen.fitted.input_model import InputModel
+from jaxgen.fitting.fits import fit_problem, fit_problems
+from jaxgen.fitting.problem import Names, Problem, define_problem
 from jaxgen.simulation.calibration import pit_by_target
 from jaxgen.simulation.timing import in_words, read_times, read_with_options, training_options
 from jaxgen.tables.calendar import YEAR

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError
-from jaxgen.fitted import checked_count
-from jaxgen.problem import Problem, as_list
+from jaxgen.fitted.base import checked_count
+from jaxgen.fitting.problem import Problem, as_list
 from jaxgen.simulation.memory import Memory, in_order
 from jaxgen.tables.cells import tally
 from jaxgen.tables.columns import Column

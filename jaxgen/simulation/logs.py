@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError
-from jaxgen.problem import Names
+from jaxgen.fitting.problem import Names
 from jaxgen.tables.calendar import DAY
 from jaxgen.tables.columns import Column
 from jaxgen.tables.distinct import about_cell

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxgen.blocks import block_length, padded_rows
-from jaxgen.input_model import InputModel
+from jaxgen.fitted.input_model import InputModel
 from jaxgen.layout import Array, Params, Rows
 from jaxgen.simulation.memory import Memory, State
 from jaxgen.tables.fields import Field, Normalised, Scaled

@@ -9,17 +9,17 @@ import jax
 import numpy as np
 import pandas as pd
 
-from jaxgen.checkpoint import Record
 from jaxgen.errors import InputError
-from jaxgen.fitted import MAX_CELLS_IN_MEMORY, Sampler, checked_count
-from jaxgen.fitting import fit_problems
-from jaxgen.input_model import InputModel
-from jaxgen.problem import Names, as_list, define_problem
+from jaxgen.fitted.base import MAX_CELLS_IN_MEMORY, Sampler, checked_count
+from jaxgen.fitted.checkpoint import Record
+from jaxgen.fitted.input_model import InputModel
+from jaxgen.fitting.fits import fit_problems
+from jaxgen.fitting.problem import Names, as_list, define_problem
 from jaxgen.simulation import lagging
 from jaxgen.simulation.memory import Memory, State
 from jaxgen.simulation.paths import Walker
 from jaxgen.simulation.timing import read_times, read_with_options, training_options
-from jaxgen.streams import one_row
+from jaxgen.streams.stream import one_row
 from jaxgen.tables.columns import Column
 from jaxgen.tables.files import Source, find_columns
 from jaxgen.tables.given import Given, read_given

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxgen.errors import InputError
-from jaxgen.fitted import checked_count
-from jaxgen.fitting import fit_problems
-from jaxgen.problem import define_problem
+from jaxgen.fitted.base import checked_count
+from jaxgen.fitting.fits import fit_problems
+from jaxgen.fitting.problem import define_problem
 from jaxgen.simulation.timing import training_options
 from jaxgen.tables.files import Source
 

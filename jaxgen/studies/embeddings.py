@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from flax import serialization
 
 from jaxgen.atomic import replacing
+from jaxgen.fitting.problem import Problem
+from jaxgen.fitting.resuming import FolderCheckpoints
 from jaxgen.models.building import build
-from jaxgen.problem import Problem
-from jaxgen.resuming import FolderCheckpoints
 from jaxgen.studies.plan import Scratch, digest
 from jaxgen.training.devices import seed_key
 from jaxgen.training.loop import Trained, train

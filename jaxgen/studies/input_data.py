@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import scipy.special
 
-from jaxgen import scoring
 from jaxgen.errors import InputError
 from jaxgen.examples import example
+from jaxgen.fitted import scoring
+from jaxgen.fitting.problem import define_problem
 from jaxgen.metrics.forecasts import LEVELS
-from jaxgen.problem import define_problem
 from jaxgen.tables.files import find_columns, read_table
 from jaxgen.tables.reading import Reading
 

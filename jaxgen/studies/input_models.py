@@ -13,8 +13,8 @@ from ml_collections import ConfigDict
 from jaxgen import settings
 from jaxgen.configs.input_models import DEEP, PROTOCOL
 from jaxgen.errors import InputError
-from jaxgen.input_model import InputModel
-from jaxgen.problem import Problem, define_problem
+from jaxgen.fitted.input_model import InputModel
+from jaxgen.fitting.problem import Problem, define_problem
 from jaxgen.studies import input_data, input_report
 from jaxgen.studies.input_data import REAL, SYNTHETIC, RealData, Split
 from jaxgen.studies.plan import Cell, Outcome, Plan, Scratch, checked, digest, fit_and_score, locate

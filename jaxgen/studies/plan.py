@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from jaxgen.errors import InputError, unknown
-from jaxgen.fitting import fit_problems
-from jaxgen.problem import Problem
+from jaxgen.fitting.fits import fit_problems
+from jaxgen.fitting.problem import Problem
 from jaxgen.studies.report import Report
 
 

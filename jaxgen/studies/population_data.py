@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError
-from jaxgen.evaluation import Reference
+from jaxgen.evaluation.reference import Reference
 from jaxgen.examples import example
-from jaxgen.problem import Names, as_list, define_problem
+from jaxgen.fitting.problem import Names, as_list, define_problem
 from jaxgen.studies.plan import locate
 from jaxgen.tables.files import find_columns, read_table
 from jaxgen.tables.reading import Reading

@@ -16,10 +16,10 @@ from ml_collections import ConfigDict
 from jaxgen import settings
 from jaxgen.configs.populations import DEEP
 from jaxgen.errors import InputError
-from jaxgen.evaluation import Evaluation, Reference
+from jaxgen.evaluation.reference import Evaluation, Reference
+from jaxgen.fitted.population_model import PopulationModel
+from jaxgen.fitting.problem import define_problem
 from jaxgen.metrics.srmse import srmse
-from jaxgen.population_model import PopulationModel
-from jaxgen.problem import define_problem
 from jaxgen.studies import population_data, population_report
 from jaxgen.studies.embeddings import shared_embedding
 from jaxgen.studies.plan import Cell, Outcome, Plan, Scratch, checked, digest, fit_and_score

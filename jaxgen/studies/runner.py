@@ -15,7 +15,7 @@ import pandas as pd
 
 from jaxgen import runtime, settings
 from jaxgen.errors import InputError, unknown
-from jaxgen.resuming import discard_checkpoints
+from jaxgen.fitting.resuming import discard_checkpoints
 from jaxgen.studies import STUDIES
 from jaxgen.studies.plan import Cell, Outcome, Plan
 from jaxgen.studies.report import write_report, write_text

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import jaxgen
-from jaxgen import comparison
+from jaxgen.assessment import comparison
 from jaxgen.cli.main import run
 
 

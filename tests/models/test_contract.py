@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 import jaxgen
-from jaxgen.fitting import fit_problem, fit_problems
+from jaxgen.fitting.fits import fit_problem, fit_problems
+from jaxgen.fitting.problem import define_problem
 from jaxgen.models.building import quick_overrides
 from jaxgen.models.table import ENTRIES
-from jaxgen.problem import define_problem
 
 INPUT_MODELS = [name for name, entry in ENTRIES.items() if entry.inputs]
 POPULATION_MODELS = [name for name, entry in ENTRIES.items() if entry.population]

@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 
 from jaxgen.errors import InputError
+from jaxgen.fitting.problem import define_problem
 from jaxgen.layout import Batch, Data, FieldSpec, Rows, Spec, Support
 from jaxgen.models import deep
 from jaxgen.models.building import build, model_config, quick_overrides
 from jaxgen.models.table import recipe
-from jaxgen.problem import define_problem
 
 NUMBER, KEY = FieldSpec("continuous", 1), jax.random.key(0)
 GAN_SIZES = [6978, 8011, 8816, 9621, 10426]

@@ -3,9 +3,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from jaxgen.fitting.problem import define_problem
 from jaxgen.models.building import quick_overrides
 from jaxgen.models.embedding import Embedding
-from jaxgen.problem import define_problem
 
 
 @pytest.fixture(scope="module")

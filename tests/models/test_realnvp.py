@@ -8,8 +8,8 @@ import pytest
 from scipy import integrate, stats
 
 import jaxgen
+from jaxgen.fitting.problem import define_problem
 from jaxgen.models.building import build
-from jaxgen.problem import define_problem
 
 GRID = pd.DataFrame({"x": 0.5, "y": np.linspace(-12, 12, 4001)})
 

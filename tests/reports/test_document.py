@@ -16,7 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jaxgen
-from jaxgen.assessment import report
+from jaxgen.assessment.reviewing import report
 from jaxgen.reports import charts
 from jaxgen.reports.comparison_page import comparison_report
 from jaxgen.reports.pages import synthesis_report

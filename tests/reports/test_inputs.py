@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import jaxgen
-from jaxgen.assessment import report, review
+from jaxgen.assessment.reviewing import report, review
 from jaxgen.reports.verdict import Grade
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from jaxgen.assessment import report, review
-from jaxgen.evaluation import Reference
+from jaxgen.assessment.reviewing import report, review
+from jaxgen.evaluation.reference import Reference
 from jaxgen.reports import yardsticks
 from jaxgen.reports.verdict import Grade
 

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 import jaxgen
-from jaxgen.checkpoint import FORMAT
 from jaxgen.configs import households
+from jaxgen.fitted.checkpoint import FORMAT
 from jaxgen.models.building import quick_overrides
 from jaxgen.models.table import ENTRIES
 

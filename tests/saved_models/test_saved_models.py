@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import jaxgen
-from jaxgen.checkpoint import FORMAT
+from jaxgen.fitted.checkpoint import FORMAT
 
 HERE = Path(__file__).parent
 MAKE = runpy.run_path(str(HERE / "make.py"))

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special
 
-from jaxgen import inversion
 from jaxgen.models.mixture_row import MixtureRow
 from jaxgen.models.roots import LogisticSum
-from jaxgen.scalars import RowReader
+from jaxgen.streams import inversion
+from jaxgen.streams.scalars import RowReader
 
 LEVELS = (np.arange(256) + 0.5) / 256
 

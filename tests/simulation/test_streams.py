@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import jaxgen
-from jaxgen import inversion, streams
-from jaxgen.scalars import RowReader
+from jaxgen.streams import inversion
+from jaxgen.streams.scalars import RowReader
+from jaxgen.streams.stream import seed_path, uniforms
 
 
 def calls(draw, n, **conditions):
@@ -19,8 +20,8 @@ def calls(draw, n, **conditions):
 
 def test_each_draw_is_the_quantile_of_its_uniform(service, job):
     drawn = calls(service.stream(seed=3, substream=2), 256, **job)
-    uniforms = streams.uniforms(streams.seed_path(["minutes"], 3, 2), 0, 256)
-    exact = service.quantile(uniforms, given=job).to_numpy()[0]
+    levels = uniforms(seed_path(["minutes"], 3, 2), 0, 256)
+    exact = service.quantile(levels, given=job).to_numpy()[0]
     assert {type(value) for value in drawn} == {float}
     np.testing.assert_allclose(drawn, exact, rtol=2e-4)
     assert np.mean(np.array(drawn) == 0) == pytest.approx(0.2, abs=0.08)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import jaxgen
-from jaxgen import fitting
+from jaxgen.fitting import fits
 from jaxgen.simulation.uncertainty import confidence_interval
 
 VALUES = np.random.default_rng(0).normal(10, 2, 100)
@@ -22,8 +22,8 @@ def test_refits_vary_as_the_standard_error_says():
 
 def test_refits_follow_the_seed_and_train_together(monkeypatch):
     assert medians(3) == medians(5)[:3] != medians(3, seed=1)
-    runs, train = [], fitting.train
-    monkeypatch.setattr(fitting, "train", lambda *a, **k: runs.append(1) or train(*a, **k))
+    runs, train = [], fits.train
+    monkeypatch.setattr(fits, "train", lambda *a, **k: runs.append(1) or train(*a, **k))
     medians(20)
     assert len(runs) == 1
 

@@ -4,7 +4,7 @@ import pytest
 
 import jaxgen
 from jaxgen.cli.main import run
-from jaxgen.problem import define_problem
+from jaxgen.fitting.problem import define_problem
 from jaxgen.studies import embeddings
 from jaxgen.studies.plan import Scratch
 from jaxgen.training.loop import Trained

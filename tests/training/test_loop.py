@@ -4,7 +4,7 @@ import numpy as np
 import optax
 import pytest
 
-from jaxgen import resuming
+from jaxgen.fitting import resuming
 from jaxgen.layout import Batch, Data, Rows, Support
 from jaxgen.training import devices, stages
 from jaxgen.training.devices import seed_key

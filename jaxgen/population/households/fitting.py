@@ -11,8 +11,10 @@ from ml_collections import ConfigDict
 from jaxgen import settings
 from jaxgen.configs import households as household_config
 from jaxgen.errors import InputError
-from jaxgen.fitted import checked_count
-from jaxgen.fitting import Folder, fit_problem
+from jaxgen.fitted.base import checked_count
+from jaxgen.fitted.population_model import PopulationModel
+from jaxgen.fitting.fits import Folder, fit_problem
+from jaxgen.fitting.problem import Names, Problem, as_list
 from jaxgen.models.table import recipe
 from jaxgen.population.households import household_roles as roles
 from jaxgen.population.households.household_model import HouseholdModel, Ids
@@ -23,8 +25,6 @@ from jaxgen.population.notes import Notes
 from jaxgen.population.roster import Roster
 from jaxgen.population.rules.rulebook import Rulebook, Texts, parse_rules
 from jaxgen.population.rules.screening import screen
-from jaxgen.population_model import PopulationModel
-from jaxgen.problem import Names, Problem, as_list
 from jaxgen.tables.columns import Column
 from jaxgen.tables.files import Source, find_columns
 from jaxgen.tables.inference import infer_columns

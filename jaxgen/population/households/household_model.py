@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from jaxgen.checkpoint import Record
 from jaxgen.errors import InputError, unknown
-from jaxgen.fitted import MAX_CELLS_IN_MEMORY, Sampler, checked_count
+from jaxgen.fitted.base import MAX_CELLS_IN_MEMORY, Sampler, checked_count
+from jaxgen.fitted.checkpoint import Record
 from jaxgen.population.households.household_roles import plain_numbers
 from jaxgen.population.households.household_sources import Copied, Learned
 from jaxgen.population.households.household_survey import Table

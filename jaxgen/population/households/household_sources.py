@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxgen.checkpoint import Record
 from jaxgen.errors import InputError
+from jaxgen.fitted.checkpoint import Record
+from jaxgen.fitted.population_model import PopulationModel
 from jaxgen.population.households.household_roles import plain_numbers
 from jaxgen.population.households.household_survey import MAX_MEMBERS
 from jaxgen.population.households.members import Members
@@ -16,7 +17,6 @@ from jaxgen.population.roster import Roster, member_rows
 from jaxgen.population.rules.enforcing import Change, redrawn_rows
 from jaxgen.population.rules.rule_text import Statement
 from jaxgen.population.rules.rulebook import Rulebook, amount_ranges
-from jaxgen.population_model import PopulationModel
 from jaxgen.tables.columns import Column
 from jaxgen.tables.names import place
 

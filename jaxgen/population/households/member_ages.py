@@ -12,12 +12,12 @@ from ml_collections import ConfigDict
 
 from jaxgen import runtime, settings
 from jaxgen.errors import InputError
+from jaxgen.fitting.problem import Problem
 from jaxgen.layout import Params
 from jaxgen.models import age_raking, raking
 from jaxgen.models import ages as age_model
 from jaxgen.population.households.member_context import Turns
 from jaxgen.population.roster import Roster
-from jaxgen.problem import Problem
 from jaxgen.tables import fields
 from jaxgen.tables.cells import fit_cells, tally
 from jaxgen.tables.columns import Column

@@ -12,14 +12,14 @@ import pandas as pd
 from ml_collections import ConfigDict
 
 from jaxgen.blocks import padded_rows
-from jaxgen.checkpoint import Record
-from jaxgen.fitting import fit_problem
-from jaxgen.input_model import InputModel
+from jaxgen.fitted.checkpoint import Record
+from jaxgen.fitted.input_model import InputModel
+from jaxgen.fitting.fits import fit_problem
+from jaxgen.fitting.problem import Problem
 from jaxgen.layout import Rows
 from jaxgen.population.households.member_ages import LEADING, Ages, AgeScale, fit_ages
 from jaxgen.population.households.member_context import Count, Numbers, Turns, find_counts
 from jaxgen.population.roster import Roster
-from jaxgen.problem import Problem
 from jaxgen.tables.columns import Column
 from jaxgen.tables.reading import DEFAULT_READING
 from jaxgen.tables.schema import encode, fit_schema

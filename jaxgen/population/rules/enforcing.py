@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError
+from jaxgen.fitted.population_model import PopulationModel
 from jaxgen.population.roster import Roster
 from jaxgen.population.rules.rulebook import Rule, Rulebook
-from jaxgen.population_model import PopulationModel
 from jaxgen.tables.columns import Column
 from jaxgen.tables.files import Source
 from jaxgen.tables.given import read_given

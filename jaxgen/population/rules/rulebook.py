@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError
+from jaxgen.fitting.problem import as_list
 from jaxgen.population import operations
 from jaxgen.population.expressions import Expression
 from jaxgen.population.roster import Roster
 from jaxgen.population.rules.rule_text import COUNTING, Aggregate, Statement, parse_rule
-from jaxgen.problem import as_list
 from jaxgen.tables.columns import Column
 from jaxgen.tables.fields import Bins
 from jaxgen.tables.names import find_columns

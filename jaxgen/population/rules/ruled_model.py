@@ -8,16 +8,16 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from jaxgen.checkpoint import Record
-from jaxgen.fitted import Sampler, checked_count
-from jaxgen.fitting import Folder, fit_problem
+from jaxgen.fitted.base import Sampler, checked_count
+from jaxgen.fitted.checkpoint import Record
+from jaxgen.fitted.population_model import PopulationModel
+from jaxgen.fitting.fits import Folder, fit_problem
+from jaxgen.fitting.problem import Problem, define_problem
 from jaxgen.population.notes import Notes
 from jaxgen.population.roster import Roster
 from jaxgen.population.rules.enforcing import Change, enforce, given_rows, redrawn_rows
 from jaxgen.population.rules.rulebook import Rulebook, Texts, amount_ranges, parse_rules
 from jaxgen.population.rules.screening import screen
-from jaxgen.population_model import PopulationModel
-from jaxgen.problem import Problem, define_problem
 from jaxgen.tables.files import Source, read_table
 from jaxgen.tables.reading import Reading
 from jaxgen.tables.schema import fit_schema

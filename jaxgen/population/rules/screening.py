@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError, unknown
+from jaxgen.fitting.problem import MIN_ROWS
 from jaxgen.population.notes import Notes, listed
 from jaxgen.population.roster import Roster
 from jaxgen.population.rules.rulebook import Rule, Rulebook
-from jaxgen.problem import MIN_ROWS
 from jaxgen.tables.names import place
 
 _log = logging.getLogger(__name__)

@@ -153,7 +153,9 @@ def _draw_without_members(
     households: pd.DataFrame, sizes: np.ndarray, count: int, how: Generation
 ) -> Pool:
     """Where nothing about persons is modelled but how many there are."""
-    from jaxgen.fitting import fit_table  # flax and optax load slowly, and cloning needs neither
+    from jaxgen.fitting.fits import (
+        fit_table,  # flax and optax load slowly, and cloning needs neither
+    )
 
     size = next((name for name in households if _equal(households[name], sizes)), SIZE)
     if size == SIZE and sizes.any():

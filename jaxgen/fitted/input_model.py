@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from jaxgen import scoring
 from jaxgen.blocks import block_length, in_blocks, one_ahead, padded_rows
 from jaxgen.errors import InputError
-from jaxgen.fitted import Fitted, checked_count
+from jaxgen.fitted import scoring
+from jaxgen.fitted.base import Fitted, checked_count
 from jaxgen.layout import Rows
 from jaxgen.metrics.forecasts import LEVELS
 from jaxgen.tables.columns import Column
@@ -22,7 +22,7 @@ from jaxgen.training.batches import take
 from jaxgen.training.devices import seed_key
 
 if TYPE_CHECKING:
-    from jaxgen.streams import Stream
+    from jaxgen.streams.stream import Stream
 
 _MOST_ROWS = 4096  # in one call, so that a network's activations stay in the cache
 _MOST_KEPT_DRAWS = 1 << 22  # held at once to estimate something from them
@@ -120,8 +120,8 @@ class InputModel(Fitted):
         return scoring.summarise(sheets)
 
     def stream(self, **options: Any) -> "Stream":
-        """A callable that gives one draw for each call. See `jaxgen.streams.Stream`."""
-        from jaxgen.streams import Stream
+        """A callable that gives one draw for each call. See `jaxgen.streams.stream.Stream`."""
+        from jaxgen.streams.stream import Stream
 
         return Stream(self, **options)
 

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from jaxgen import scalars
-from jaxgen.input_model import InputModel
+from jaxgen.fitted.input_model import InputModel
 from jaxgen.layout import Rows
 from jaxgen.models.mixture_row import MixtureRow
-from jaxgen.scalars import Row
+from jaxgen.streams import scalars
+from jaxgen.streams.scalars import Row
 
 CELLS = 8192
 _REACH = 5.2  # in normal scores: a level of 1e-7, the finest that 32 bits hold near 1

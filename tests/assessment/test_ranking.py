@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from jaxgen.ranking import rank
+from jaxgen.assessment.ranking import rank
 
 EVEN = np.full(400, 1 / 400)
 

@@ -14,9 +14,10 @@ import jax
 import pandas as pd
 from ml_collections import ConfigDict
 
-from jaxgen import checkpoint, runtime, settings
-from jaxgen.checkpoint import Record
+from jaxgen import runtime, settings
 from jaxgen.errors import InputError
+from jaxgen.fitted import checkpoint
+from jaxgen.fitted.checkpoint import Record
 from jaxgen.layout import Array, Params
 from jaxgen.models.building import build
 from jaxgen.models.protocol import Model

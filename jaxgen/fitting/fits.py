@@ -8,12 +8,12 @@ from typing import Any
 
 from jaxgen import runtime
 from jaxgen.errors import InputError
-from jaxgen.fitted import Fitted, checked_count
-from jaxgen.input_model import InputModel
+from jaxgen.fitted.base import Fitted, checked_count
+from jaxgen.fitted.input_model import InputModel
+from jaxgen.fitted.population_model import PopulationModel
+from jaxgen.fitting.problem import Problem, define_problem
+from jaxgen.fitting.resuming import FolderCheckpoints
 from jaxgen.models.building import build
-from jaxgen.population_model import PopulationModel
-from jaxgen.problem import Problem, define_problem
-from jaxgen.resuming import FolderCheckpoints
 from jaxgen.tables.files import Source
 from jaxgen.training.devices import seed_key
 from jaxgen.training.loop import Trained, train

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from jaxgen.errors import InputError
-from jaxgen.evaluation import evaluate
+from jaxgen.evaluation.reference import evaluate
 
 
 def people(count, seed):

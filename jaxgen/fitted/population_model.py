@@ -10,7 +10,7 @@ import pandas as pd
 
 from jaxgen.blocks import block_length, one_ahead, padded_rows
 from jaxgen.errors import InputError, unknown
-from jaxgen.fitted import Fitted, checked_count
+from jaxgen.fitted.base import Fitted, checked_count
 from jaxgen.layout import UNKNOWN, Rows
 from jaxgen.tables.files import Source, place
 from jaxgen.tables.given import Given, read_given

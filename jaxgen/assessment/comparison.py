@@ -9,15 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxgen import ranking, runtime, settings
-from jaxgen.assessment import reading_from, told
-from jaxgen.contests import InputContest, PopulationContest, Result
+from jaxgen import runtime, settings
+from jaxgen.assessment import ranking
+from jaxgen.assessment.contests import InputContest, PopulationContest, Result
+from jaxgen.assessment.reviewing import reading_from, told
 from jaxgen.errors import InputError, unknown
-from jaxgen.fitted import checked_count
-from jaxgen.fitting import fit_problems
+from jaxgen.fitted.base import checked_count
+from jaxgen.fitting.fits import fit_problems
+from jaxgen.fitting.problem import Names, Problem, as_list, define_problem
 from jaxgen.models.building import model_config, quick_overrides
 from jaxgen.models.table import ENTRIES, recipe
-from jaxgen.problem import Names, Problem, as_list, define_problem
 from jaxgen.reports import comparison_page
 from jaxgen.reports.document import check_destination
 from jaxgen.reports.verdict import counted

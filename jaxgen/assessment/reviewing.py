@@ -7,14 +7,15 @@ import os
 from collections.abc import Callable, Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from jaxgen import api, checkpoint
+from jaxgen import api
 from jaxgen.errors import InputError, unknown
-from jaxgen.evaluation import Names, Reference
-from jaxgen.fitted import Fitted, Sampler, checked_count
-from jaxgen.input_model import InputModel
+from jaxgen.evaluation.reference import Names, Reference
+from jaxgen.fitted import checkpoint
+from jaxgen.fitted.base import Fitted, Sampler, checked_count
+from jaxgen.fitted.input_model import InputModel
+from jaxgen.fitting.problem import as_list
 from jaxgen.population.households.household_model import HouseholdModel
 from jaxgen.population.rules.ruled_model import RuledModel
-from jaxgen.problem import as_list
 from jaxgen.reports.inputs import InputReview, Observed
 from jaxgen.reports.population import PopulationReview
 from jaxgen.reports.yardsticks import unbinned

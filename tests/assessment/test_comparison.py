@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import jaxgen
-from jaxgen import comparison
+from jaxgen.assessment import comparison
 from jaxgen.reports.verdict import Grade
 
 INPUTS = {"target": "minutes", "quick": True, "seeds": 2}

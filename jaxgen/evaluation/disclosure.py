@@ -8,8 +8,8 @@ from collections.abc import Hashable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from jaxgen.codebook import Codebook
 from jaxgen.errors import InputError
+from jaxgen.evaluation.codebook import Codebook
 from jaxgen.metrics import privacy
 from jaxgen.metrics.neighbours import Space, distinct_records
 from jaxgen.tables.distinct import Distinct

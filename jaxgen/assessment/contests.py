@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError
-from jaxgen.evaluation import Reference
-from jaxgen.input_model import InputModel
+from jaxgen.evaluation.reference import Reference
+from jaxgen.fitted.input_model import InputModel
+from jaxgen.fitted.population_model import PopulationModel
+from jaxgen.fitting.problem import Problem
 from jaxgen.metrics.forecasts import LEVELS
-from jaxgen.population_model import PopulationModel
-from jaxgen.problem import Problem
 from jaxgen.reports import inputs, population, yardsticks
 from jaxgen.reports.inputs import InputReview, Observed
 from jaxgen.reports.population import PopulationReview

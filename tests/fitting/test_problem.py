@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import jaxgen
-from jaxgen.problem import define_problem
+from jaxgen.fitting.problem import define_problem
 
 
 @pytest.fixture

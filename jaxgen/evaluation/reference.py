@@ -15,9 +15,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxgen import disclosure, runtime
-from jaxgen.codebook import Codebook, fit_codebook
+from jaxgen import runtime
 from jaxgen.errors import InputError, unknown
+from jaxgen.evaluation import disclosure
+from jaxgen.evaluation.codebook import Codebook, fit_codebook
 from jaxgen.metrics import novelty
 from jaxgen.metrics.counting import Sample
 from jaxgen.metrics.srmse import Errors, srmse

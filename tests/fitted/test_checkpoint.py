@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from jaxgen import InputError, checkpoint
-from jaxgen.checkpoint import MANIFEST, Record
+from jaxgen import InputError
+from jaxgen.fitted import checkpoint
+from jaxgen.fitted.checkpoint import MANIFEST, Record
 
 
 def record(value):

@@ -10,13 +10,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from jaxgen import inversion, scalars
-from jaxgen.checkpoint import Record
 from jaxgen.errors import InputError
-from jaxgen.fitted import checked_count
-from jaxgen.input_model import InputModel
+from jaxgen.fitted.base import checked_count
+from jaxgen.fitted.checkpoint import Record
+from jaxgen.fitted.input_model import InputModel
 from jaxgen.layout import Rows
-from jaxgen.scalars import Row, RowReader
+from jaxgen.streams import inversion, scalars
+from jaxgen.streams.scalars import Row, RowReader
 from jaxgen.tables.files import Source, read_table
 from jaxgen.training.devices import seed_key
 

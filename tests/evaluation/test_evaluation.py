@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from jaxgen.errors import InputError
-from jaxgen.evaluation import Reference, evaluate
+from jaxgen.evaluation.reference import Reference, evaluate
 from jaxgen.metrics import srmse
 
 NAMES = [

@@ -1,0 +1,1 @@
+"""Judges models on held-out rows: one in a report, or several in a ranking."""

@@ -1,0 +1,1 @@
+"""What `fit` returns, and how it is scored and saved."""

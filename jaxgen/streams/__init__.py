@@ -1,0 +1,1 @@
+"""Single draws from an input model, as a simulation asks for them."""
