@@ -20,6 +20,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "fit": "jaxgen.api",
     "load": "jaxgen.api",
+    "register": "jaxgen.models.registering",
     "evaluate": "jaxgen.evaluation.reference",
     "compare": "jaxgen.assessment.comparison",
     "report": "jaxgen.assessment.reviewing",

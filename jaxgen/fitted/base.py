@@ -21,7 +21,7 @@ from jaxgen.fitted.checkpoint import Record
 from jaxgen.layout import Array, Params
 from jaxgen.models.building import build
 from jaxgen.models.protocol import Model
-from jaxgen.models.table import ENTRIES
+from jaxgen.models.table import BUILT_IN, ENTRIES
 from jaxgen.tables.files import Source
 from jaxgen.tables.reading import Reading
 from jaxgen.tables.schema import Schema
@@ -104,6 +104,15 @@ class Fitted(Sampler):
     params: Params
     history: dict[str, Array]  # for each stage: [members, epochs + 1, (loss, validation score)]
     weight: Hashable | None = None  # the name of the training table's weight column
+
+    def __post_init__(self) -> None:
+        if self.name not in ENTRIES:
+            raise InputError(
+                f"This model is a {self.name!r}, which is neither built in nor registered. In "
+                f"Python, call jaxgen.register({self.name!r}, ...) as for fitting it, then load it."
+            )
+        if self.name not in BUILT_IN:
+            _ = self.model  # built now, so that registering the name again does not change it
 
     @functools.cached_property
     def model(self) -> Model:

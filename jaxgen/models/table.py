@@ -1,6 +1,7 @@
 """The table of model names. A model is a module with `build` and a config with `get_config`."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from jaxgen.errors import InputError, unknown
 
@@ -10,10 +11,19 @@ class Recipe(NamedTuple):
     config: str  # in jaxgen.configs
 
 
+class Registered:
+    """A user's own model. Each registration is a new one, even of the same functions."""
+
+    def __init__(
+        self, build: Callable[..., Any], get_config: Callable[[], Any], quick: dict[str, Any]
+    ) -> None:
+        self.build, self.get_config, self.quick = build, get_config, quick
+
+
 class Entry(NamedTuple):
     summary: str
-    inputs: Recipe | None = None  # with a target
-    population: Recipe | None = None  # without one
+    inputs: Recipe | Registered | None = None  # with a target
+    population: Recipe | Registered | None = None  # without one
     holds_rows: bool = False  # whether its saved form contains training rows
 
 
@@ -46,6 +56,7 @@ ENTRIES = {
 }
 # fmt: on
 
+BUILT_IN = frozenset(ENTRIES)
 MODELS = {name: entry.summary for name, entry in ENTRIES.items()}
 
 
@@ -53,7 +64,7 @@ def default_model(has_target: bool) -> str:
     return "mixture" if has_target else "masked"
 
 
-def recipe(name: str, has_target: bool) -> Recipe:
+def recipe(name: str, has_target: bool) -> Recipe | Registered:
     if name not in ENTRIES:
         raise unknown("model", name, ENTRIES)
     found = ENTRIES[name].inputs if has_target else ENTRIES[name].population
