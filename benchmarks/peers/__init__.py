@@ -1,0 +1,1 @@
+"""jaxgen beside other libraries: `python -m benchmarks.peers --help`."""
