@@ -11,14 +11,13 @@ from pathlib import Path
 
 from absl import app, flags
 
+from jaxgen.studies.benchmark_tables import BENCHMARKS
+
 DATA = flags.DEFINE_string("data", None, "The folder that holds the data.", required=True)
 WORKDIR = flags.DEFINE_string("workdir", "build/limits", "For tables, models and a cache.")
 ONLY = flags.DEFINE_list("only", [], "Numbers of the cases to run, from 1; all by default.")
 
-TWELVE = (
-    "age,weeks_worked,employer_size,sex,education,marital_status,occupation,class_of_worker,"
-    "employment_status,household_status,race,citizenship"
-)
+TWELVE = ",".join(BENCHMARKS["cps12"].columns)
 
 
 def cases(data: Path) -> list[tuple[str, str]]:

@@ -10,19 +10,13 @@ from absl import app, flags
 
 import jaxgen
 from jaxgen.evaluation.reference import Reference
+from jaxgen.studies.benchmark_tables import BENCHMARKS
 
 DATA = flags.DEFINE_string("data", None, "The folder that holds populations/.", required=True)
 SOURCES = flags.DEFINE_list("sources", "masked,clone,real", "Models, or real for held-out rows.")
 TRAINING = flags.DEFINE_integer("training", 3677, "Training rows.")
 GENERATED = flags.DEFINE_integer("generated", 102_400, "Generated rows.")
 
-COLUMNS = {
-    "cps": "age weeks_worked employer_size sex education marital_status occupation "
-    "class_of_worker employment_status household_status race citizenship",
-    "nhts": "R_AGE HHSIZE HHVEHCNT R_SEX WORKER DRIVER WRKTRANS HHFAMINC HOMETYPE LIF_CYC HBHUR "
-    "CENSUS_D",
-}
-NUMERIC = 3  # the first columns; the rest are categories
 SHOWN = ["membership_auc", "membership_tpr", "attribute_excess", "closer_to_train"]
 
 
@@ -34,19 +28,19 @@ def cell(scores: dict[str, float], name: str) -> str:
 
 def main(_: list[str]) -> None:
     print(f"| data | rows from | {' | '.join(SHOWN)} |\n" + "|---" * (len(SHOWN) + 2) + "|")
-    for data, names in COLUMNS.items():
-        columns = names.split()
-        rows = pd.read_parquet(Path(DATA.value, "populations", f"{data}.parquet"), columns=columns)
+    for data in ("cps12", "nhts12"):
+        own = BENCHMARKS[data]
+        rows = pd.read_parquet(Path(DATA.value, "populations", own.file), columns=own.columns)
         train, rest = rows[: TRAINING.value], rows[TRAINING.value :]
         count = min(GENERATED.value, len(rest) * 3 // 4)
-        reference = Reference(rest[count:], train, categorical=columns[NUMERIC:])
+        reference = Reference(rest[count:], train, categorical=own.categorical)
         for source in SOURCES.value:
             if source == "real":
                 generated = rest[:count]
             else:
                 generated = jaxgen.fit(train, model=source).sample(GENERATED.value, seed=0)
             scores = reference.evaluate(generated).privacy()
-            cells = [f"{data}12", source, *(cell(scores, name) for name in SHOWN)]
+            cells = [data, source, *(cell(scores, name) for name in SHOWN)]
             print(f"| {' | '.join(cells)} |", flush=True)
 
 

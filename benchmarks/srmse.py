@@ -16,16 +16,13 @@ from absl import app, flags
 
 from jaxgen.evaluation.reference import Reference, evaluate
 from jaxgen.metrics.srmse import srmse
+from jaxgen.studies.benchmark_tables import BENCHMARKS
 
 DATA = flags.DEFINE_string("data", None, "The folder that holds populations/.", required=True)
 ROWS = flags.DEFINE_integer("rows", 2_800_000, "Rows of the large table.")
 REPEATS = flags.DEFINE_integer("repeats", 3, "Timed runs after the first; the best is shown.")
 
-COLUMNS = [
-    *("age", "weeks_worked", "employer_size", "sex", "education", "marital_status", "occupation"),
-    *("class_of_worker", "employment_status", "household_status", "race", "citizenship"),
-]
-BINS = {"age": 5, "weeks_worked": 5}
+COLUMNS, BINS = BENCHMARKS["cps12"].columns, BENCHMARKS["cps12"].bins
 
 
 def bincount_loop(generated: np.ndarray, test: np.ndarray, sizes: list[int]) -> float:

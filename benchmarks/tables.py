@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from absl import app, flags
 
+from jaxgen.studies.benchmark_tables import BENCHMARKS
 from jaxgen.tables.files import read_table
 from jaxgen.tables.inference import infer_columns
 from jaxgen.tables.writing import write_table
@@ -22,10 +23,7 @@ DATA = flags.DEFINE_string("data", None, "the data folder", required=True)
 ROWS = flags.DEFINE_list("rows", ["1000000", "10000000"], "sizes of the table")
 FORMATS = flags.DEFINE_list("formats", ["csv", "parquet"], "file extensions")
 
-COLUMNS = [
-    *("age", "weeks_worked", "employer_size", "sex", "education", "marital_status", "occupation"),
-    *("class_of_worker", "employment_status", "household_status", "race", "citizenship"),
-]
+COLUMNS = BENCHMARKS["cps12"].columns
 CHUNK = 250_000
 
 

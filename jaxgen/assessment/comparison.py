@@ -12,17 +12,19 @@ import pandas as pd
 from jaxgen import runtime, settings
 from jaxgen.assessment import ranking
 from jaxgen.assessment.contests import InputContest, PopulationContest, Result
-from jaxgen.assessment.reviewing import reading_from, told
 from jaxgen.errors import InputError, unknown
 from jaxgen.fitted.base import checked_count
 from jaxgen.fitting.fits import fit_problems
-from jaxgen.fitting.problem import Names, Problem, as_list, define_problem
+from jaxgen.fitting.problem import Problem, define_problem
 from jaxgen.models.building import model_config, quick_overrides
 from jaxgen.models.table import ENTRIES, recipe
 from jaxgen.reports import comparison_page
 from jaxgen.reports.document import check_destination
-from jaxgen.reports.verdict import counted
+from jaxgen.reports.wording import counted
 from jaxgen.tables.files import Source, read_table
+from jaxgen.tables.given import told
+from jaxgen.tables.names import Names, as_list
+from jaxgen.tables.reading import reading_from
 
 _log = logging.getLogger(__name__)
 
@@ -220,9 +222,8 @@ def _table(entrants: list[_Entrant], failures: dict[str, str], shares: np.ndarra
     rows, losses, influences, _ = zip(*entrants, strict=True)
     scores = pd.DataFrame(rows)
     ranks = ranking.rank(losses, np.array(influences), shares)
-    ranked = pd.concat([scores.pop("model"), ranks, scores], axis=1).sort_values(
-        "rank", kind="stable"
-    )
+    ranked = pd.concat([scores.pop("model"), ranks, scores], axis=1)
+    ranked = ranked.sort_values("rank", kind="stable")
     failed = [{"model": name, "seeds": 0, "error": cause} for name, cause in failures.items()]
     table = pd.DataFrame(ranked.to_dict("records") + failed)
     return table.astype(

@@ -11,14 +11,15 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError
-from jaxgen.evaluation.reference import Reference
+from jaxgen.evaluation.reference import Reference, unbinned
 from jaxgen.fitted.input_model import InputModel
 from jaxgen.fitted.population_model import PopulationModel
 from jaxgen.fitting.problem import Problem
 from jaxgen.metrics.forecasts import LEVELS
-from jaxgen.reports import inputs, population, yardsticks
-from jaxgen.reports.inputs import InputReview, Observed
-from jaxgen.reports.population import PopulationReview
+from jaxgen.reports import input_review, population_review, yardsticks
+from jaxgen.reports.input_review import InputReview
+from jaxgen.reports.observed import Observed, row_losses
+from jaxgen.reports.population_review import PopulationReview
 from jaxgen.tables.files import Source
 from jaxgen.tables.given import Given, read_given
 
@@ -46,7 +47,7 @@ class InputContest:
                 "compare ranks by quantile loss, which a category lacks. Name a numeric target."
             )
         rows = read_given(test, base.schema.columns, base.reading, unseen="missing")
-        self._test = Observed.of(rows, weight).at_most(inputs.MOST_ROWS)
+        self._test = Observed.of(rows, weight).at_most(input_review.MOST_ROWS)
         self._frame, self._weight = self._test.settled(base.schema), weight
         self._train = Observed(Given(train, [], dict(base.numbers)), base.weights)
         self._baselines = {name: self._baseline(name) for name in self._targets}
@@ -65,7 +66,9 @@ class InputContest:
         each = scores.get("targets") or {self._targets[0]: scores}
         loss = np.mean([own["quantile_loss"] / self._baselines[name] for name, own in each.items()])
         review = InputReview(model, scores, self._test, self._train, self._weight, seed)
-        return Result(float(loss), {name: scores[name] for name in inputs.SCORES}, seconds, review)
+        return Result(
+            float(loss), {name: scores[name] for name in input_review.SCORES}, seconds, review
+        )
 
     def influence(self, review: InputReview) -> np.ndarray:
         model = review.model
@@ -88,7 +91,7 @@ class InputContest:
 
     def _losses(self, name: Hashable, quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         weights = self._test.weights_of(name)
-        losses = inputs.row_losses(self._test.rows.numbers[name], quantiles)
+        losses = row_losses(self._test.rows.numbers[name], quantiles)
         return np.where(weights > 0, losses, 0.0), weights / weights.sum()
 
 
@@ -115,9 +118,7 @@ class PopulationContest:
             train,
             columns=[column.name for column in columns],
             bins=bins,
-            categorical=yardsticks.unbinned(
-                [c.name for c in columns if c.kind == "category"], bins
-            ),
+            categorical=unbinned([c.name for c in columns if c.kind == "category"], bins),
             weight=weight,
             **reading,
         )
@@ -138,7 +139,9 @@ class PopulationContest:
             "unrelated columns, and the impossible and the copied rows beyond what real rows have.",
             f"Each fit generated {self._generated:,} rows.",
         ]
-        self.real_scores = {name: reference.held_out_scores[name] for name in population.SCORES}
+        self.real_scores = {
+            name: reference.held_out_scores[name] for name in population_review.SCORES
+        }
 
     def result(self, model: PopulationModel, seed: int) -> Result:
         began = time.perf_counter()
@@ -147,7 +150,7 @@ class PopulationContest:
         review = PopulationReview(
             self._reference.evaluate(rows), model.title, holds_rows=model.holds_rows
         )
-        scores = {name: review.scores[name] for name in population.SCORES}
+        scores = {name: review.scores[name] for name in population_review.SCORES}
         faults = {
             "loss_shares": scores[f"srmse{self._order}"] / self._scale,
             "loss_impossible": max(scores["ssciot"] - self.real_scores["ssciot"], 0.0),

@@ -1,27 +1,27 @@
 """Sets a model, or a generated table, against held-out rows."""
 
 import dataclasses
-import inspect
 import logging
 import os
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from jaxgen import api
-from jaxgen.errors import InputError, unknown
-from jaxgen.evaluation.reference import Names, Reference
+from jaxgen.errors import InputError
+from jaxgen.evaluation.reference import Reference, unbinned
 from jaxgen.fitted import checkpoint
 from jaxgen.fitted.base import Fitted, Sampler, checked_count
 from jaxgen.fitted.input_model import InputModel
-from jaxgen.fitting.problem import as_list
-from jaxgen.population.households.household_model import HouseholdModel
+from jaxgen.population.households.model import HouseholdModel
 from jaxgen.population.rules.ruled_model import RuledModel
-from jaxgen.reports.inputs import InputReview, Observed
-from jaxgen.reports.population import PopulationReview
-from jaxgen.reports.yardsticks import unbinned
+from jaxgen.reports.input_review import InputReview
+from jaxgen.reports.observed import Observed
+from jaxgen.reports.population_review import PopulationReview
 from jaxgen.tables.files import Source, read_table
-from jaxgen.tables.given import Told
-from jaxgen.tables.reading import Reading
+from jaxgen.tables.formats import PARQUET
+from jaxgen.tables.given import told
+from jaxgen.tables.names import Names, as_list
+from jaxgen.tables.reading import Reading, reading_from
 
 if TYPE_CHECKING:
     from jaxgen.reports.document import Report
@@ -91,29 +91,14 @@ def review(
     generated = read_table(subject, how)
     reference = Reference(test, train, columns=list(generated.columns), **choices, **reading)
     evaluation = reference.evaluate(generated)
-    name = (
-        os.path.basename(subject) if isinstance(subject, str | os.PathLike) else "Generated table"
-    )
+    is_file = isinstance(subject, str | os.PathLike)
+    name = os.path.basename(str(subject)) if is_file else "Generated table"
     return PopulationReview(evaluation, name, privacy=evaluation.privacy(seed) if privacy else None)
-
-
-def reading_from(keywords: Mapping[str, Any], function: Callable[..., Any]) -> Reading:
-    """How to read files, from the keywords that `function` does not name itself."""
-    known = inspect.signature(Reading).parameters
-    for name in keywords:
-        if name not in known:
-            raise unknown("argument", name, [*inspect.signature(function).parameters, *known])
-    return Reading(**keywords)
-
-
-def told(source: Source, how: Reading) -> Source:
-    """A file together with the flags that say how to read it."""
-    return Told(os.fspath(source), how) if isinstance(source, str | os.PathLike) else source
 
 
 def _is_model_folder(path: str | os.PathLike[str]) -> bool:
     """Parquet data sets are folders too; any other folder gets the message about models."""
-    is_table = os.fspath(path).rstrip("/").lower().endswith((".parquet", ".pq"))
+    is_table = os.fspath(path).rstrip("/").lower().endswith(PARQUET)
     return checkpoint.is_model(path) or (os.path.isdir(os.path.expanduser(path)) and not is_table)
 
 

@@ -14,13 +14,13 @@ _log = logging.getLogger(__name__)
 
 
 def define(values: flags.FlagValues) -> None:
-    for name, meaning in {
+    meanings = {
         "test": "real rows that the model has not seen",
         "train": "the rows that it was fitted on; needed to find copies",
         "weight": "column of the real rows' survey weights",
         "household": "column that says which rows are the persons of one household",
-    }.items():
-        flags.DEFINE_string(name, None, meaning, flag_values=values)
+    }
+    options.define_strings(values, meanings)
     flags.DEFINE_list("categorical", None, "columns never to bin", flag_values=values)
     flags.DEFINE_bool("privacy", False, "also run the privacy attacks", flag_values=values)
     meaning = "how many to draw from a population model (default: 102400 rows, 40960 households)"
@@ -34,7 +34,7 @@ def run(arguments: Sequence[str], values: flags.FlagValues) -> None:
     (subject,) = options.positional(arguments, "MODEL_OR_GENERATED_FILE")
     options.require(values, "test")
     from jaxgen.assessment import reviewing
-    from jaxgen.reports.inputs import InputReview
+    from jaxgen.reports.input_review import InputReview
 
     results.check_report(values, [subject, values.test, values.train])
     review = reviewing.review(

@@ -14,14 +14,14 @@ from jaxgen.cli import options
 
 
 def define(values: flags.FlagValues) -> None:
-    for name, meaning in {
+    meanings = {
         "format": "matsim, activitysim or starsim",
         "out": "folder to write into",
         "map": "YAML file of columns to rename, recode, derive or drop",
         "household": "column that links persons to households",
         "zones": "table joined to the households by its first column, such as TAZ,x,y",
-    }.items():
-        flags.DEFINE_string(name, None, meaning, flag_values=values)
+    }
+    options.define_strings(values, meanings)
     options.define_reading(values)
 
 

@@ -2,7 +2,7 @@
 
 import csv
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from absl import flags
@@ -17,13 +17,24 @@ def as_absl_flags(argv: Sequence[str]) -> list[str]:
     for word in words:
         name, equals, value = word.partition("=")
         if name.startswith("--config."):
-            word = (
-                f"--config={name.removeprefix('--config.')}={value if equals else next(words, '')}"
-            )
+            value = value if equals else next(words, "")
+            word = f"--config={name.removeprefix('--config.')}={value}"
         elif name.startswith("--"):
             word = "--" + name[2:].replace("-", "_") + equals + value
         rewritten.append(word)
     return rewritten
+
+
+def define_strings(values: flags.FlagValues, meanings: Mapping[str, str]) -> None:
+    """A flag for each name, which takes one value and has no default."""
+    for name, meaning in meanings.items():
+        flags.DEFINE_string(name, None, meaning, flag_values=values)
+
+
+def define_lists(values: flags.FlagValues, meanings: Mapping[str, str]) -> None:
+    """The same, for values with commas between them."""
+    for name, meaning in meanings.items():
+        flags.DEFINE_list(name, None, meaning, flag_values=values)
 
 
 def define_seed(values: flags.FlagValues) -> None:
@@ -52,9 +63,8 @@ _ROLES = {
 
 def define_roles(values: flags.FlagValues) -> None:
     """The flags that say what each column of a training table is for."""
-    for name, meaning in _ROLES.items():
-        flags.DEFINE_list(name, None, meaning, flag_values=values)
-    flags.DEFINE_string("weight", None, "column of survey weights", flag_values=values)
+    define_lists(values, _ROLES)
+    define_strings(values, {"weight": "column of survey weights"})
 
 
 def roles(values: flags.FlagValues) -> dict[str, Any]:
@@ -82,23 +92,24 @@ def given(values: flags.FlagValues) -> Any:
     return Told(values.given, Reading(**reading(values)))
 
 
+_READING = {
+    "date_order": "order of ambiguous dates: dmy, mdy or ymd",
+    "decimal": "decimal mark: . or ,",
+    "separator": "column separator of a text file",
+    "encoding": "encoding of a text file",
+    "sheet": "sheet of a workbook",
+}
+
+
 def define_reading(values: flags.FlagValues) -> None:
     """The flags that settle how a file is read; they mirror `tables.reading.Reading`."""
     flags.DEFINE_list("missing", [], "markers of a missing value, such as N,?", flag_values=values)
-    for name, meaning in {
-        "date_order": "order of ambiguous dates: dmy, mdy or ymd",
-        "decimal": "decimal mark: . or ,",
-        "separator": "column separator of a text file",
-        "encoding": "encoding of a text file",
-        "sheet": "sheet of a workbook",
-    }.items():
-        flags.DEFINE_string(name, None, meaning, flag_values=values)
+    define_strings(values, _READING)
 
 
 def reading(values: flags.FlagValues) -> dict[str, Any]:
     """The reading flags that were given, as keyword arguments."""
-    names = ("missing", "date_order", "decimal", "separator", "encoding", "sheet")
-    return {name: values[name].value for name in names if values[name].value}
+    return {name: values[name].value for name in ("missing", *_READING) if values[name].value}
 
 
 def pairs(items: Sequence[str], form: str) -> dict[str, str]:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from absl import flags
 
-from jaxgen.cli import options
+from jaxgen.cli import options, results
 
 
 def define(values: flags.FlagValues) -> None:
@@ -35,15 +35,10 @@ def define(values: flags.FlagValues) -> None:
 def run(arguments: Sequence[str], values: flags.FlagValues) -> None:
     options.positional(arguments)
     options.require(values, "configs", "out")
-    from jaxgen.atomic import check_output
-    from jaxgen.errors import InputError
     from jaxgen.population.totals.synthesis import synthesize
     from jaxgen.tables.reading import Reading
 
-    if values.report:
-        if not values.report.lower().endswith((".html", ".htm")):
-            raise InputError(f"--report must end in .html, unlike {values.report}.")
-        check_output(values.report)
+    results.check_report(values, [])
     result = synthesize(
         values.configs,
         values.data,

@@ -15,15 +15,15 @@ import pyarrow as pa
 
 from jaxgen.errors import InputError
 from jaxgen.tables.columns import Column
-from jaxgen.tables.date_text import dates_in_text
-from jaxgen.tables.dates import DAY
-from jaxgen.tables.distinct import Distinct
-from jaxgen.tables.encoding import encode
+from jaxgen.tables.distinct import Distinct, holds_text
 from jaxgen.tables.inference import infer_columns
+from jaxgen.tables.inference.date_text import dates_in_text
+from jaxgen.tables.inference.number_text import numbers_in_text
 from jaxgen.tables.names import folded
-from jaxgen.tables.number_text import numbers_in_text
 from jaxgen.tables.reading import Reading
+from jaxgen.tables.spelling.dates import DAY
 from jaxgen.tables.storage import numpy_dtype, plain_values
+from jaxgen.tables.to_numbers import encode
 
 EQUAL_MASS_BINS = 20
 MISSING = "(missing)"
@@ -84,7 +84,7 @@ class Codebook:
         column, values = self.measure, pd.Series(_as_written(distinct.values), name=self.name)
         values.attrs = distinct.series.attrs
         numbers, unreadable = encode(column, values)
-        if self._dated and unreadable.any() and _is_text(distinct.values):
+        if self._dated and unreadable.any() and holds_text(distinct.values):
             own = dates_in_text(column, distinct, self.reading)  # perhaps in another order
             column = replace(column, date_order=own.date_order) if own else column
             numbers, unreadable = encode(column, values)
@@ -196,7 +196,7 @@ def _equal_mass_edges(numbers: np.ndarray, mass: np.ndarray) -> np.ndarray | Non
 def _measure(test: Distinct, reading: Reading, forced: bool) -> Column | None:
     """How to read the column as numbers or dates; None if it holds neither."""
     name, values = test.series.name, test.values
-    if _is_text(values):
+    if holds_text(values):
         blank = Column(name, "real", cells="text", missing=reading.missing)
         if dated := dates_in_text(blank, test, reading):
             return dated
@@ -213,14 +213,6 @@ def _infer(values: pd.Index, reading: Reading) -> Column:
     if numpy_dtype(values.dtype).kind == "f":  # nothing to learn, and there may be millions
         return Column(values.name, "real", missing=reading.missing)
     return infer_columns(values.to_frame(index=False), reading, numeric=[values.name])[0]
-
-
-def _is_text(values: pd.Index) -> bool:
-    return len(values) > 0 and pd.api.types.infer_dtype(values) in (
-        "string",
-        "mixed",
-        "mixed-integer",
-    )
 
 
 def _as_written(values: pd.Index) -> pd.Index:

@@ -18,9 +18,11 @@ from jaxgen.tables.names import place
 MAX_MEMBERS = 6
 FEWEST_RECORDS = 20
 
+Tables = Mapping[str, tuple[pd.DataFrame, np.ndarray]]  # by role, the rows and their codes
+
 
 def attack(
-    tables: Mapping[str, tuple[pd.DataFrame, np.ndarray]],
+    tables: Tables,
     codebooks: Sequence[Codebook],
     household: Hashable,
     seed: int,
@@ -47,7 +49,7 @@ def attack(
 
 
 def records(
-    tables: Mapping[str, tuple[pd.DataFrame, np.ndarray]],
+    tables: Tables,
     codebooks: Sequence[Codebook],
     household: Hashable,
 ) -> tuple[list[np.ndarray], Space]:

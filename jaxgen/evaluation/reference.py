@@ -1,4 +1,4 @@
-"""Scores of a generated table against real ones.
+"""The real tables against which generated ones are scored.
 
 reference = Reference(test, train, columns=["age", "sex", "income"], bins={"age": 5})
 evaluation = reference.evaluate(generated)    # as often as needed: the real rows are coded once
@@ -9,27 +9,24 @@ import functools
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jaxgen import runtime
-from jaxgen.errors import InputError, unknown
+from jaxgen.errors import InputError
 from jaxgen.evaluation import disclosure
 from jaxgen.evaluation.codebook import Codebook, fit_codebook
-from jaxgen.metrics import novelty
+from jaxgen.evaluation.scores import Evaluation
 from jaxgen.metrics.counting import Sample
-from jaxgen.metrics.srmse import Errors, srmse
 from jaxgen.tables import limits
 from jaxgen.tables.distinct import Distinct
-from jaxgen.tables.files import Source, find_columns, read_table
-from jaxgen.tables.names import folded
-from jaxgen.tables.reading import Reading
-from jaxgen.tables.weights import read_weights
+from jaxgen.tables.files import Source, read_table
+from jaxgen.tables.names import Names, find_column, find_columns, folded
+from jaxgen.tables.reading import reading_from
+from jaxgen.tables.weights import weights_in
 
-Names = Hashable | Iterable[Hashable]
 _THREADS = 4  # Arrow and NumPy release the interpreter while they code a column
 
 
@@ -53,7 +50,7 @@ def evaluate(
     `privacy=True` adds the results of three attacks, on households if `household` names their id.
     The other keywords settle how files are read, as in `fit`.
     """
-    table = read_table(generated, _reading(reading))
+    table = read_table(generated, reading_from(reading, evaluate))
     reference = Reference(
         test,
         train,
@@ -88,7 +85,7 @@ class Reference:
         household: Hashable = None,
         **reading: Any,
     ) -> None:
-        self.reading = _reading(reading)
+        self.reading = reading_from(reading, Reference)
         frame = read_table(test, self.reading)
         self.weight = _find_one(frame, weight, "weight column")
         self.household = _find_one(frame, household, "household column")
@@ -104,9 +101,8 @@ class Reference:
         def fit(name: Any) -> tuple[Codebook, np.ndarray]:
             values = Distinct.of(self.test_rows[name])
             width, as_is = widths.get(name), name in declared
-            return fit_codebook(values, self.reading, weights, width=width, categorical=as_is).code(
-                values
-            )
+            book = fit_codebook(values, self.reading, weights, width=width, categorical=as_is)
+            return book.code(values)
 
         self.codebooks, codes = _code_columns(fit, self.columns, "test")
         self.test = Sample(codes, weights)
@@ -117,7 +113,7 @@ class Reference:
             self.codebooks, codes = self._code(self.train_rows, "training")
             self.train = Sample(codes, weights)
 
-    def evaluate(self, generated: Source) -> "Evaluation":
+    def evaluate(self, generated: Source) -> Evaluation:
         """Code a generated table; its scores are computed when they are first asked for."""
         runtime.prepare()
         rows, _ = self._rows(read_table(generated, self.reading), "generated")
@@ -125,20 +121,29 @@ class Reference:
         return Evaluation(self, codebooks, rows, Sample(codes), self.test)
 
     @functools.cached_property
-    def held_out_scores(self) -> dict[str, Any]:
-        """What real rows score: a random half of the test table against the other half.
+    def units(self) -> np.ndarray:
+        """What was sampled, for each test row: its household or else itself, numbered from 0."""
+        if self.household is None:
+            return np.arange(len(self.test_rows))
+        return disclosure.household_numbers(self.test_rows[self.household])
 
-        Households stay whole. Empty if there are not two rows or households to split.
-        """
+    def halves(self, seed: int = 0) -> Evaluation:
+        """A random half of the test table, in the place of generated rows, against the other."""
         runtime.prepare()
-        units = np.arange(len(self.test_rows))
-        if self.household is not None:
-            units = disclosure.household_numbers(self.test_rows[self.household])
-        half = (np.random.default_rng(0).permutation(units.max() + 1) % 2 == 0)[units]
-        if half.all():
-            return {}
-        samples = self.test.take(np.flatnonzero(half)), self.test.take(np.flatnonzero(~half))
-        return Evaluation(self, self.codebooks, self.test_rows[half], *samples).scores
+        order = np.random.default_rng(seed).permutation(self.units.max() + 1)
+        first = np.isin(self.units, np.array_split(order, 2)[0])
+        samples = self.test.take(np.flatnonzero(first)), self.test.take(np.flatnonzero(~first))
+        return Evaluation(self, self.codebooks, self.test_rows[first], *samples)
+
+    @functools.cached_property
+    def held_out(self) -> Evaluation | None:
+        """The `halves` that reports show; None without two rows or households to split."""
+        return self.halves() if self.units.any() else None
+
+    @functools.cached_property
+    def held_out_scores(self) -> dict[str, Any]:
+        """What real rows score; empty if there are too few to tell."""
+        return {} if self.held_out is None else self.held_out.scores
 
     def _rows(self, frame: pd.DataFrame, role: str) -> tuple[pd.DataFrame, np.ndarray | None]:
         """The columns in play under the test table's names, and the weights of real rows."""
@@ -148,7 +153,7 @@ class Reference:
         rows = frame[_find(frame, names, role)].set_axis(names, axis=1)
         if role == "generated" or not _if_present(frame, self.weight):
             return rows, None
-        weights = read_weights(frame[_find_one(frame, self.weight, "weight column")])
+        weights = weights_in(frame, self.weight)
         return (rows, weights) if weights.all() else (rows[weights > 0], weights[weights > 0])
 
     def _code(self, rows: pd.DataFrame, role: str) -> tuple[list[Codebook], np.ndarray]:
@@ -157,107 +162,10 @@ class Reference:
         )
 
 
-@dataclass(frozen=True, eq=False)
-class Evaluation:
-    """A generated table coded like its reference. Column j of a sample uses `codebooks[j]`."""
-
-    reference: Reference
-    codebooks: list[Codebook]
-    rows: pd.DataFrame
-    generated: Sample
-    test: Sample
-
-    @property
-    def columns(self) -> list[Any]:
-        return self.reference.columns
-
-    @property
-    def train(self) -> Sample | None:
-        return self.reference.train
-
-    @property
-    def sizes(self) -> list[int]:
-        """The number of codes in each column."""
-        return [len(book.keys) for book in self.codebooks]
-
-    @property
-    def scores(self) -> dict[str, Any]:
-        """What `evaluate` returns, without the privacy attacks."""
-        errors, matches, weights = self._errors, self._matches, self.generated.weights
-        trained = self.train is not None
-        scores: dict[str, Any] = {f"srmse{order}": errors[order].mean for order in errors} | {
-            "srmse3_pooled": errors[3].pooled,
-            "ssciot": novelty.share(self._impossible.rows, weights),
-            "ssott": matches.ssott(weights) if trained else math.nan,
-            "structural_zeros": matches.structural_zeros(weights),
-            "copies": matches.copies(weights) if trained else math.nan,
-        }
-        scores["binned"] = {book.name: book.binning for book in self.codebooks if book.binning}
-        sampled = {
-            f"srmse{order}": f"{len(found.subsets):,} of {found.possible:,} subsets of columns"
-            for order, found in errors.items()
-            if len(found.subsets) < found.possible
-        }
-        return scores | ({"sampled": sampled} if sampled else {})
-
-    def margin(self, column: Hashable) -> pd.DataFrame:
-        """Each value's share, under its label, in columns generated, test and (if given) train."""
-        index = self.columns.index(_find_one(self.rows[self.columns], column, "column"))
-        book = self.codebooks[index]
-        samples = {"generated": self.generated, "test": self.test, "train": self.train}
-        counts = {
-            role: np.bincount(sample.codes[:, index], sample.weights, len(book.keys))
-            for role, sample in samples.items()
-            if sample is not None
-        }
-        table = pd.DataFrame(counts, index=pd.Index(book.labels, name=book.name))
-        return (table / table.sum()).iloc[book.order]
-
-    def srmse(self, order: int) -> pd.DataFrame:
-        """The `srmse` of each subset of 1, 2 or 3 `columns` (a tuple of names), worst first."""
-        errors = self._errors[order]
-        names = [tuple(self.columns[index] for index in subset) for subset in errors.subsets]
-        table = pd.DataFrame({"columns": names, "srmse": errors.values})
-        return table.sort_values("srmse", ascending=False, kind="stable", ignore_index=True)
-
-    def impossible_pairs(self) -> pd.DataFrame:
-        """Generated pairs of values that no real row has, commonest first.
-
-        Its columns are column_a, value_a, column_b, value_b, rows and share.
-        """
-        pairs, labels = self._impossible, [book.labels for book in self.codebooks]
-        table: dict[str, Any] = {}
-        for side, columns, codes in zip("ab", pairs.columns.T, pairs.codes.T, strict=True):
-            table[f"column_{side}"] = [self.columns[column] for column in columns]
-            table[f"value_{side}"] = [
-                labels[j][code] for j, code in zip(columns, codes, strict=True)
-            ]
-        return pd.DataFrame(table | {"rows": pairs.counts, "share": pairs.counts / len(self.rows)})
-
-    def privacy(self, seed: int = 0) -> dict[str, float]:
-        """The results of the privacy attacks. `seed` chooses the records that are attacked."""
-        real = self.reference
-        if real.train is None or real.train_rows is None:
-            raise InputError("The privacy checks need the training rows. Give them with --train.")
-        tables = {
-            "generated": (self.rows, self.generated.codes),
-            "training": (real.train_rows, real.train.codes),
-            "test": (real.test_rows, real.test.codes),
-        }
-        return disclosure.attack(tables, self.codebooks, real.household, seed)
-
-    @functools.cached_property
-    def _errors(self) -> dict[int, Errors]:
-        return srmse(self.generated, self.test, self.sizes)
-
-    @functools.cached_property
-    def _matches(self) -> novelty.Matches:
-        return novelty.match_rows(self.generated, self.test, self.train, self.sizes)
-
-    @functools.cached_property
-    def _impossible(self) -> novelty.ImpossiblePairs:
-        real = [self.test] if self.train is None else [self.test, self.train]
-        return novelty.impossible_pairs(self.generated, real, self.sizes, self._matches.unseen)
+def unbinned(categories: Iterable[Hashable], bins: Mapping[Any, float] | None) -> list[Hashable]:
+    """A model's categories are scored as they are, unless the user gives them a bin width."""
+    binned = set(map(folded, bins or ()))
+    return [name for name in categories if folded(name) not in binned]
 
 
 def _code_columns(
@@ -271,15 +179,6 @@ def _code_columns(
     return list(codebooks), np.stack(codes).T
 
 
-def _reading(settings: Mapping[str, Any]) -> Reading:
-    known = [field.name for field in fields(Reading)]
-    for name in settings:
-        if name not in known:
-            arguments = ["train", "bins", "categorical", "weight", "household", "privacy"]
-            raise unknown("argument", name, [*arguments, *known])
-    return Reading(**settings)
-
-
 def _find(frame: pd.DataFrame, names: Names, role: str) -> list[Any]:
     try:
         return find_columns(frame, names)
@@ -288,7 +187,7 @@ def _find(frame: pd.DataFrame, names: Names, role: str) -> list[Any]:
 
 
 def _find_one(frame: pd.DataFrame, name: Hashable, what: str) -> Any:
-    return None if name is None else find_columns(frame, [name], what)[0]
+    return None if name is None else find_column(frame, name, what)
 
 
 def _if_present(frame: pd.DataFrame, name: Hashable) -> list[Any]:

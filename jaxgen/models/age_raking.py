@@ -41,9 +41,8 @@ def limits(
         surprise = (expected * beyond).sum(2, keepdims=True)
         everywhere = beyond.all(1, keepdims=True)
         pooled = (expected * everywhere).sum((1, 2), keepdims=True)
-        tilts[(beyond & (surprise > threshold)) | (everywhere & (pooled > threshold))] = (
-            raking.FORBIDDEN
-        )
+        ruled_out = (beyond & (surprise > threshold)) | (everywhere & (pooled > threshold))
+        tilts[ruled_out] = raking.FORBIDDEN
     oldest = by_role[:2].sum(0)
     # The lowest ranks may be codes for unknown ages, which must not open the way to children's.
     too_young = (oldest == 0) & (np.cumsum(oldest * (np.arange(ranks) >= adult)) == 0)

@@ -83,6 +83,9 @@ def _build(stored: str, spec: Spec, adult: int) -> AgeModel:
             "log_totals": jnp.log(totals[: age.size] / data.rows + 1e-12),
         }, data
 
+    def init(key: Array, params: Params, data: Data) -> Params:
+        return net.init(key, data.train.conditions.codes[:1], params)["params"]
+
     def loss(weights: Params, params: Params, batch: Batch, _: None) -> Array:
         logits = net.apply({"params": weights}, batch.conditions.codes, params)
         return optax.softmax_cross_entropy_with_integer_labels(logits, batch.targets.codes[:, 0])
@@ -112,9 +115,7 @@ def _build(stored: str, spec: Spec, adult: int) -> AgeModel:
 
     network = stages.gradient(
         "ages",
-        init=lambda key, params, data: net.init(key, data.train.conditions.codes[:1], params)[
-            "params"
-        ],
+        init=init,
         loss=loss,
         optimizer=optax.adamw(config.learning_rate, b2=0.99, weight_decay=config.weight_decay),
         schedule=stages.Schedule(config.epochs, config.steps, config.batch_size, config.patience),

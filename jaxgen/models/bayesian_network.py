@@ -16,6 +16,7 @@ from jaxgen import settings
 from jaxgen.layout import Array, Data, Params, Rows, Spec, padded_size
 from jaxgen.metrics import contingency
 from jaxgen.models import binning, structure
+from jaxgen.models.batch_sizes import power_of_two_within
 from jaxgen.models.protocol import Model, draw_by_row
 from jaxgen.models.structure import Counts
 from jaxgen.training import stages
@@ -43,7 +44,7 @@ def build(config: ConfigDict, spec: Spec) -> Model:
         codes = binning.to_levels(params, level_key, columns).T
         return Rows(codes, jnp.zeros(codes.shape))
 
-    block = min(1 << 15, 1 << (_CELLS_IN_A_BLOCK // len(spec.targets)).bit_length() - 1)
+    block = min(1 << 15, power_of_two_within(_CELLS_IN_A_BLOCK // len(spec.targets)))
     return Model((stages.closed_form(fit, traced=False),), draw_by_row(draw), block=block)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from jaxgen.errors import InputError
 from jaxgen.layout import Array, Batch, FieldSpec, Params
-from jaxgen.models.clone import running_total
+from jaxgen.models.resampling import running_total
 
 
 class Binned(NamedTuple):

@@ -10,6 +10,7 @@ from ml_collections import ConfigDict
 from jaxgen import settings
 from jaxgen.errors import InputError
 from jaxgen.layout import Array, Batch, Data, Params, Spec
+from jaxgen.models.batch_sizes import power_of_two_within
 from jaxgen.nets.mlp import MLP
 from jaxgen.training import stages
 from jaxgen.training.batches import steps_per_pass, take, weighted_mean
@@ -80,7 +81,7 @@ def validation_rows(data: Data, most: int) -> Batch:
 
 def rows_at_once(width: int) -> int:
     """A power of two of rows whose activations of this width fit in memory."""
-    return min(1 << (max(_MOST_ACTIVATIONS // max(width, 1), 1).bit_length() - 1), 8192)
+    return min(power_of_two_within(_MOST_ACTIVATIONS // max(width, 1)), 8192)
 
 
 def require(config: ConfigDict, *keys: str) -> None:

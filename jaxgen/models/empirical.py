@@ -11,6 +11,7 @@ from jaxgen.errors import InputError
 from jaxgen.layout import Array, Data, Params, Rows, Spec
 from jaxgen.models import clone
 from jaxgen.models.protocol import Model
+from jaxgen.models.resampling import real_rows
 from jaxgen.training import stages
 
 _SLACK = 1e-7  # a level that equals a cumulative share must not pass it through rounding
@@ -22,7 +23,7 @@ def build(config: ConfigDict, spec: Spec) -> Model:
     names = [str(index) for index in range(len(spec.targets))]
 
     def accumulate(key: Array, params: Params, data: Data) -> tuple[Params, Data]:
-        train = clone.real_rows(data)
+        train = real_rows(data)
         shares = {}
         for name, field, codes in zip(names, spec.targets, train.targets.codes.T, strict=True):
             running = np.cumsum(np.bincount(codes, train.weights, field.size))

@@ -120,12 +120,11 @@ def _continuous_fits(
         return [((mean, spread), 2)]
     if name in _SIGNED:
         shapes = int(name == "t")  # its degrees of freedom stay above 2, for a finite variance
-        return [
-            best(
-                lambda x: (*(2 + 4 * np.exp(x[2:])), mean + spread * x[0], spread * np.exp(x[1])),
-                2 + shapes,
-            )
-        ]
+
+        def located(x: np.ndarray) -> tuple:
+            return *(2 + 4 * np.exp(x[2:])), mean + spread * x[0], spread * np.exp(x[1])
+
+        return [best(located, 2 + shapes)]
     if name == "uniform":
         return [((start, most + gap - start), 2)]
     if name == "triang":

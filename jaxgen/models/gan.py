@@ -85,9 +85,8 @@ def build(config: ConfigDict, spec: Spec, judge: judges.Judge | None = None) -> 
         both = verdict(ours, jnp.concatenate([x, x]), jnp.concatenate([fake, real]))
         loss = game.cost(both[: len(x)]) + game.cost(-both[len(x) :])
         if game.penalised:
-            slope = jax.grad(lambda y: verdict(ours, x, y).sum())(
-                fake + draws.blend * (real - fake)
-            )
+            between = fake + draws.blend * (real - fake)
+            slope = jax.grad(lambda y: verdict(ours, x, y).sum())(between)
             loss += config.penalty * (jnp.sqrt(jnp.sum(slope**2, axis=1) + 1e-12) - 1) ** 2
         return loss
 

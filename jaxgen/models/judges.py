@@ -51,7 +51,8 @@ def pair_srmse(
 
     def cells(rows: Rows) -> Array:
         octile = jnp.sum(rows.values[..., None] > _OCTILES, axis=-1)
-        return jnp.where(continuous & (rows.codes == 0), octile, rows.codes + 7 * continuous)
+        past_octiles = rows.codes + len(_OCTILES) * continuous
+        return jnp.where(continuous & (rows.codes == 0), octile, past_octiles)
 
     valid = deep.validation_rows(data, _SRMSE_ROWS)
     draws = min(most_rows, deep.rows_at_once(Coding(spec.targets).width))

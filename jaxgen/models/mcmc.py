@@ -19,8 +19,10 @@ from ml_collections import ConfigDict
 
 from jaxgen.errors import InputError
 from jaxgen.layout import Array, Batch, Data, Params, Rows, Spec, padded_size
-from jaxgen.models import binning, clone
+from jaxgen.models import binning
+from jaxgen.models.batch_sizes import power_of_two_within
 from jaxgen.models.protocol import Model, draw_by_row
+from jaxgen.models.resampling import pick_rows, real_rows, running_total
 from jaxgen.training import stages
 
 _MAX_ENTRIES = 1 << 24  # training rows times attributes, at 16 bytes each
@@ -41,7 +43,7 @@ def build(config: ConfigDict, spec: Spec) -> Model:
     count = len(spec.targets)
 
     def fit(key: Array, params: Params, data: Data) -> tuple[Params, Data]:
-        return _index(config, spec, clone.real_rows(data, _MAX_ENTRIES // count)), data
+        return _index(config, spec, real_rows(data, _MAX_ENTRIES // count)), data
 
     def draw(params: Params, key: Array, conditions: Rows) -> Rows:
         chain_key, key = jax.random.split(key)
@@ -54,7 +56,7 @@ def build(config: ConfigDict, spec: Spec) -> Model:
         return Rows(codes, jnp.zeros(codes.shape))
 
     # A chain lasts for one block, so only few chains are worth a long one.
-    longest = min(1 << 17, 1 << (_MAX_ENTRIES // count).bit_length() - 1)
+    longest = min(1 << 17, power_of_two_within(_MAX_ENTRIES // count))
     block = longest if config.chains < longest else min(longest, 1 << 13)
     return Model((stages.closed_form(fit, traced=False),), draw_by_row(draw), block=block)
 
@@ -66,12 +68,14 @@ def _index(config: ConfigDict, spec: Spec, train: Batch) -> Params:
     offsets = np.cumsum(sizes, dtype=np.int32) - sizes
     numbers = np.random.default_rng(0).integers(1 << 32, size=(sizes.sum(), 2), dtype=np.uint32)
     hashes = numbers[offsets + binned.codes].sum(axis=1, dtype=np.uint32)
-    _, first, which, counts = np.unique(hashes.view(np.uint64)[:, 0], True, True, True)
+    _, first, which, counts = np.unique(
+        hashes.view(np.uint64)[:, 0], return_index=True, return_inverse=True, return_counts=True
+    )
     patterns, weights = binned.codes[first], np.bincount(which, train.weights)
     partial = hashes[first, None] - numbers[offsets + patterns]
     params = _table(partial, weights, config.pseudocount * sizes) | {
         "patterns": patterns,
-        "running": clone.running_total(weights),
+        "running": running_total(weights),
         "numbers": numbers,
         "offsets": offsets,
         "sizes": sizes,
@@ -81,7 +85,7 @@ def _index(config: ConfigDict, spec: Spec, train: Batch) -> Params:
     order = np.argsort(which, stable=True)
     return params | {
         "rows": train.targets.codes[order],
-        "row_running": clone.running_total(train.weights[order]),
+        "row_running": running_total(train.weights[order]),
         "row_bounds": np.r_[0, np.cumsum(counts)].astype(np.int32),
     }
 
@@ -95,7 +99,7 @@ def _table(partial: np.ndarray, weights: np.ndarray, priors: np.ndarray) -> Para
     keys = partial.reshape(-1, 2).view(np.uint64)[:, 0]
     order = np.argsort(keys, stable=True)
     pattern, field = np.divmod(order, len(priors))
-    _, first, group = np.unique(keys[order], True, True)
+    _, first, group = np.unique(keys[order], return_index=True, return_inverse=True)
     running = np.cumsum(weights[pattern])
     running -= (running - weights[pattern])[first][group]
     totals = running[np.r_[first[1:], len(order)] - 1][group] + priors[field]
@@ -116,11 +120,11 @@ def _run_chains(config: ConfigDict, params: Params, key: Array, rows: int) -> Ar
     """The codes of `rows` states or, without a pseudocount, their patterns."""
     chains, (start_key, key) = min(config.chains, rows), jax.random.split(key)
     run = functools.partial(_chain, config, params, -(-rows // chains))
-    at_once = max(_ENTRIES_AT_ONCE // len(params["window"]), 1)
+    at_once = power_of_two_within(_ENTRIES_AT_ONCE // len(params["window"]))
     drawn = jax.lax.map(
         lambda chain: run(*chain),
-        (jax.random.split(key, chains), clone.pick_rows(start_key, params["running"], chains)),
-        batch_size=1 << at_once.bit_length() - 1 if chains > 1 else None,
+        (jax.random.split(key, chains), pick_rows(start_key, params["running"], chains)),
+        batch_size=at_once if chains > 1 else None,
     )
     # Chains take turns, so that a short sample holds rows of as many as it can.
     return drawn.swapaxes(0, 1).reshape(-1, *drawn.shape[2:])[:rows]

@@ -18,8 +18,9 @@ from ml_collections import ConfigDict
 
 from jaxgen.errors import InputError
 from jaxgen.layout import Array, Batch, Data, Params, Rows, Spec
-from jaxgen.models.clone import real_rows
+from jaxgen.models.batch_sizes import power_of_two_within
 from jaxgen.models.protocol import Model
+from jaxgen.models.resampling import real_rows
 from jaxgen.nets.heads import open_uniform
 from jaxgen.training import stages
 from jaxgen.training.batches import take
@@ -84,8 +85,7 @@ def _closeness(spec: Spec, params: Params, row: Rows) -> Array:
 
 def _by_row(function: Callable[..., Array], params: Params, *rows: Any) -> Array:
     """`function` of each row, for so few at a time that their distances stay small in memory."""
-    at_once = max(_DISTANCES_AT_ONCE // len(params["weights"]), 1)
-    at_once = 1 << at_once.bit_length() - 1  # divides a block, so no remainder is compiled
+    at_once = power_of_two_within(_DISTANCES_AT_ONCE // len(params["weights"]))
     return jax.lax.map(lambda own: function(*own), rows, batch_size=at_once)
 
 

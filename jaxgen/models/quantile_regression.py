@@ -20,8 +20,8 @@ from ml_collections import ConfigDict
 from jaxgen.errors import InputError
 from jaxgen.layout import Array, Batch, Data, FieldSpec, Params, Rows, Spec
 from jaxgen.models import linear_fits
-from jaxgen.models.clone import real_rows
 from jaxgen.models.protocol import Model
+from jaxgen.models.resampling import real_rows
 from jaxgen.nets.encodings import look_up, slot_offsets
 from jaxgen.training import stages
 
@@ -61,7 +61,8 @@ def _fit_targets(config: ConfigDict, spec: Spec, grid: np.ndarray, train: Batch)
     """For each target, a row of coefficients for the intercept, each value and each slot."""
     design, places = _design(spec.conditions, train.conditions, config.max_indicators)
     weights = train.weights.astype(float) / train.weights.mean()
-    crowded = 1 < design.shape[1] > len(weights) / max(config.shrink_below, 1e-9)
+    terms = design.shape[1]
+    crowded = terms > 1 and len(weights) < config.shrink_below * terms
     height = 1 + len(spec.conditions) + slot_offsets(spec.conditions)[-1]
     linear = {}
     for index, field in enumerate(spec.targets):
@@ -134,10 +135,8 @@ def _at_scores(
     """The targets [n, k, targets] that lie at these normal scores of their distributions."""
     codes, values = jnp.zeros(scores.shape, jnp.int32), jnp.zeros(scores.shape)
     for index, field in enumerate(spec.targets):
-        predicted, own = (
-            _predict(spec, params["linear"][str(index)], conditions),
-            scores[..., index],
-        )
+        predicted = _predict(spec, params["linear"][str(index)], conditions)
+        own = scores[..., index]
         if field.kind == "nominal":
             running = jnp.cumsum(jax.nn.softmax(predicted), axis=1)
             found = jax.vmap(jnp.searchsorted)(running, ndtr(own))

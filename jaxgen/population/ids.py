@@ -1,5 +1,7 @@
 """Joining tables on ids that one file holds as numbers and another as text."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
@@ -18,6 +20,25 @@ def check_ids(ids: pd.Series, table: str, unique: bool = True) -> None:
             f"{ids.name} {ids.iloc[position]} is in {table} twice, again in "
             f"{place(ids.index, position)}. Keep one row for each."
         )
+
+
+class Membership(NamedTuple):
+    rows: np.ndarray  # of the persons who have a household, household after household
+    sizes: np.ndarray  # [households]
+    orphans: pd.Series  # the ids of the other persons
+
+
+def membership(persons: pd.Series, households: pd.Series) -> Membership:
+    """Who lives in which household, from the household ids of both tables."""
+    check_ids(households, "the households")
+    owner = positions(persons, households)
+    lost = owner < 0
+    if len(lost) and lost.all():
+        raise InputError(
+            f"No person's {persons.name} is among the households. Check the id columns."
+        )
+    rows = np.argsort(owner, stable=True)[lost.sum() :]
+    return Membership(rows, np.bincount(owner[~lost], minlength=len(households)), persons[lost])
 
 
 def positions(values: pd.Series | pd.Index, ids: pd.Series | pd.Index) -> np.ndarray:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 SHOWN = 8
 
@@ -28,4 +28,4 @@ class Notes:
         if texts:
             self.brief.append(f"{message}: {listed(texts)}.")
             self.full.append(f"{message}: {', '.join(texts)}.")
-            logger.warning("%s", self.brief[-1])
+            _log.warning("%s", self.brief[-1])

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError, unknown
+from jaxgen.tables.distinct import holds_text
 
 _Function = Callable[..., Any]
 
@@ -52,7 +53,7 @@ def _is_text(value: Any) -> bool:
     if not isinstance(value, pd.Series):
         return isinstance(value, str)
     held = value.cat.categories if isinstance(value.dtype, pd.CategoricalDtype) else value
-    return pd.api.types.infer_dtype(held) in ("string", "mixed", "mixed-integer")
+    return holds_text(held)
 
 
 def _is_date(value: Any) -> bool:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+TABLES = ("households", "persons")
+
 
 class Roster(NamedTuple):
     households: pd.DataFrame
@@ -20,7 +22,7 @@ class Roster(NamedTuple):
     @property
     def owner(self) -> np.ndarray:
         """The household of each person."""
-        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+        return owners(self.sizes)
 
     @property
     def starts(self) -> np.ndarray:
@@ -30,7 +32,7 @@ class Roster(NamedTuple):
     @property
     def positions(self) -> np.ndarray:
         """The place of each person within the household, from 0."""
-        return np.arange(self.sizes.sum()) - np.repeat(self.starts, self.sizes)
+        return member_numbers(self.sizes) - 1
 
     def take(self, rows: np.ndarray) -> "Roster":
         members = member_rows(self.sizes, rows)
@@ -45,6 +47,16 @@ class Roster(NamedTuple):
         source = np.arange(len(self.sizes))
         source[rows] = len(source) + np.arange(len(rows))
         return concatenated([self, others]).take(source)
+
+
+def owners(sizes: np.ndarray) -> np.ndarray:
+    """The household of each person, for households of these sizes."""
+    return np.repeat(np.arange(len(sizes)), sizes)
+
+
+def member_numbers(sizes: np.ndarray) -> np.ndarray:
+    """1, 2, 3 and so on through each household in turn."""
+    return 1 + np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
 
 
 def member_rows(sizes: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -80,9 +80,8 @@ def shortened(text: object, most: int) -> str:
     plain = "".join(letter if letter.isprintable() else " " for letter in str(text))
     if len(plain) <= most:
         return plain
-    return (
-        f"{plain[: most - 1 - most // 3]}…{plain[-(most // 3) :]}"  # names often differ at the end
-    )
+    end = most // 3  # names often differ only there
+    return f"{plain[: most - 1 - end]}…{plain[-end:]}"
 
 
 def as_svg(figure: Figure) -> bytes:

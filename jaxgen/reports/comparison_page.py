@@ -9,9 +9,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from jaxgen.models.table import ENTRIES, MODELS
-from jaxgen.reports import charts, inputs, population
+from jaxgen.reports import charts, input_review, population_review
 from jaxgen.reports.document import Plot, Report, Section, Table
-from jaxgen.reports.verdict import Finding, Grade, Verdict, number, score_text
+from jaxgen.reports.verdict import Finding, Grade, Verdict
+from jaxgen.reports.wording import number, score_text
 
 RIVAL = 0.05  # the chance of being best from which a model cannot be ruled out
 _FAULTS = {
@@ -90,7 +91,9 @@ def scores_table(table: pd.DataFrame) -> pd.DataFrame:
     ranked: list[Mapping[Any, Any]] = [*table[table["rank"].notna()].to_dict("records")]
     if real := table.attrs["real_scores"]:
         ranked.append({"model": "(real rows)", **real})
-    names = ("srmse1", "srmse2", "srmse3", "ssciot", "ssott", "copies") if real else inputs.SCORES
+    names = (
+        ("srmse1", "srmse2", "srmse3", "ssciot", "ssott", "copies") if real else input_review.SCORES
+    )
     return pd.DataFrame(
         {"model": row["model"], **{name: score_text(name, row[name]) for name in names}}
         for row in ranked
@@ -110,9 +113,9 @@ def comparison_report(table: pd.DataFrame) -> Report:
         "time for all seeds together, with compiling; use is one model's time to predict or draw."
     )
     ranks, scores = Table(ranking_table(table), (0, 1)), scores_table(table)
-    meanings = inputs.SCORES | population.SCORES
+    meanings = input_review.SCORES | population_review.SCORES
     legend = "; ".join(f"{name}: {meanings[name]}" for name in scores.columns[1:])
-    real = [population.REAL_ROWS] if about["real_scores"] else []
+    real = [population_review.REAL_ROWS] if about["real_scores"] else []
     summaries = pd.DataFrame({"model": table["model"], "what it is": table["model"].map(MODELS)})
     sections = [
         Section("Ranking", [ranks, " ".join(about["notes"]), explained], plots),

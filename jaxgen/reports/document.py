@@ -164,10 +164,8 @@ def _table(table: Table) -> str:
             texts.append(f"{start}{escape(text)}</{tag}>")
         return f"<tr>{''.join(texts)}</tr>"
 
-    head, body = (
-        row("th", table.cells.columns),
-        (row("td", r) for r in table.cells.to_numpy(object)),
-    )
+    head = row("th", table.cells.columns)
+    body = (row("td", cells) for cells in table.cells.to_numpy(object))
     # On a narrow screen, what a row means goes under it.
     kind = ' class="explained"' if table.cells.columns[-1] == "meaning" else ""
     return f'<div class="scroll"><table{kind}><thead>{head}</thead>{"".join(body)}</table></div>'

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jaxgen.reports import charts
-from jaxgen.reports.inputs import Forecast, weighted_quantiles
-from jaxgen.reports.verdict import percent
+from jaxgen.reports.observed import Forecast, weighted_quantiles
+from jaxgen.reports.wording import percent
 from jaxgen.tables.columns import Column
 
 MOST_BARS = 40
@@ -37,12 +37,7 @@ def histogram(forecast: Forecast, draws: np.ndarray) -> Figure:
     clipped = forecast.observed.min() < edges[0] or forecast.observed.max() > edges[-1]
     note = " (tails in the end bars)" if clipped else ""
     figure, axes = charts.chart("Histogram", charts.shortened(column.name, 26) + note)
-    real, drawn = (
-        np.histogram(
-            own.clip(edges[0], edges[-1]).ravel(), edges, weights=np.repeat(shares, n) / n
-        )[0]
-        for own, n in ((forecast.observed, 1), (draws, draws.shape[1]))
-    )
+    real, drawn = (_bar_heights(own, shares, edges) for own in (forecast.observed[:, None], draws))
     axes.stairs(real, edges, fill=True, color=charts.REAL, alpha=0.55, label="held out")
     axes.stairs(drawn, edges, color=charts.MODEL, linewidth=1.6, label="model")
     if len(real) > 2 and np.sort(real)[-1] > 8 * np.sort(real)[-2]:  # a point mass hides the rest
@@ -52,6 +47,11 @@ def histogram(forecast: Forecast, draws: np.ndarray) -> Figure:
     _in_units(column, axes, "x")
     charts.legend(figure)
     return figure
+
+
+def _bar_heights(values: np.ndarray, shares: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    each = np.repeat(shares, values.shape[1]) / values.shape[1]
+    return np.histogram(values.clip(edges[0], edges[-1]).ravel(), edges, weights=each)[0]
 
 
 def _edges(low: float, high: float, step: float, rows: int) -> np.ndarray:

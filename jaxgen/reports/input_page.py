@@ -11,9 +11,10 @@ from jaxgen.evaluation.codebook import MISSING
 from jaxgen.reports import input_charts
 from jaxgen.reports.document import Plot, Report, Section, Table
 from jaxgen.reports.input_charts import Groups
-from jaxgen.reports.inputs import Forecast, InputReview
+from jaxgen.reports.input_review import InputReview
+from jaxgen.reports.observed import Forecast
 from jaxgen.reports.training_curves import training_section
-from jaxgen.reports.verdict import number
+from jaxgen.reports.wording import number
 from jaxgen.tables.columns import Column
 
 DRAWS = 32  # for each row

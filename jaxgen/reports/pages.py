@@ -7,10 +7,10 @@ import pandas as pd
 
 from jaxgen.reports.document import Report
 from jaxgen.reports.input_page import input_report
-from jaxgen.reports.inputs import InputReview
-from jaxgen.reports.population import PopulationReview
+from jaxgen.reports.input_review import InputReview
 from jaxgen.reports.population_page import population_report
-from jaxgen.reports.zones import zones_report
+from jaxgen.reports.population_review import PopulationReview
+from jaxgen.reports.zones_page import zones_report
 
 Destination = str | os.PathLike[str] | None
 

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from jaxgen.evaluation.reference import Evaluation
+from jaxgen.evaluation.scores import Evaluation
 from jaxgen.reports import charts
 from jaxgen.reports.document import Plot, Report, Section, Table
-from jaxgen.reports.population import PopulationReview
+from jaxgen.reports.population_review import PopulationReview
 from jaxgen.reports.training_curves import training_section
-from jaxgen.reports.verdict import counted, number, percent
-from jaxgen.reports.yardsticks import real_halves, row_shares
+from jaxgen.reports.wording import counted, number, percent
+from jaxgen.reports.yardsticks import row_shares
 
 MOST_COLUMNS, MOST_VALUES, MOST_BINS, MOST_SUBSETS, MOST_PAIRS = 48, 10, 100, 6, 12
 
@@ -72,7 +72,7 @@ def _by_value(name: Any, shares: pd.DataFrame) -> Figure:
 
 def _subsets(evaluation: Evaluation) -> Section:
     orders = [2, 3] if len(evaluation.columns) > 2 else [2]
-    halves = real_halves(evaluation.reference)
+    halves = evaluation.reference.held_out
     text = (
         "The tables with the largest error, each with the combination of values whose share is "
         "furthest off. Tables with many cells have a large error even for real rows."

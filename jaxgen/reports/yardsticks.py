@@ -1,18 +1,18 @@
 """What a generated table's scores are held against: real rows, shuffled rows and exact copies."""
 
 import math
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from jaxgen.evaluation import disclosure
 from jaxgen.evaluation.codebook import Codebook
-from jaxgen.evaluation.reference import Evaluation, Reference
+from jaxgen.evaluation.reference import Reference
+from jaxgen.evaluation.scores import Evaluation
 from jaxgen.metrics.counting import Sample, cell_ids
 from jaxgen.metrics.srmse import choose_subsets, srmse
-from jaxgen.tables.names import folded
 
 SHUFFLED_ROWS = 100_000
 MOST_TABLES = 256  # that the uncertainty of an SRMSE is estimated from
@@ -42,13 +42,7 @@ class Copying(NamedTuple):
 def copied(evaluation: Evaluation) -> Copying:
     """Exact copies, of whole households if there are any. Bins would hide them among lookalikes."""
     real = evaluation.reference
-    assert real.train is not None and real.train_rows is not None
-    tables = {
-        "generated": (evaluation.rows, evaluation.generated.codes),
-        "training": (real.train_rows, real.train.codes),
-        "test": (real.test_rows, real.test.codes),
-    }
-    records, _ = disclosure.records(tables, evaluation.codebooks, real.household)
+    records, _ = disclosure.records(evaluation.tables, evaluation.codebooks, real.household)
     generated, train, test = (
         pd.util.hash_pandas_object(pd.DataFrame(own), index=False) for own in records
     )
@@ -81,7 +75,7 @@ class Noise(NamedTuple):
 
 def sampling_noise(reference: Reference) -> Noise:
     """From the variance of each cell's share, at the highest order. Households vary as one."""
-    shares, units, order = row_shares(reference.test), _units(reference), highest_order(reference)
+    shares, units, order = row_shares(reference.test), reference.units, highest_order(reference)
     of_unit = np.bincount(units, shares)
     errors, freedom = [], []
     for size, (cells,), count in _tables(reference, [reference.test], reference.codebooks):
@@ -123,28 +117,6 @@ def row_shares(sample: Sample) -> np.ndarray:
     return weights / weights.sum()
 
 
-def _units(reference: Reference) -> np.ndarray:
-    """What was sampled, for each held-out row: its household, or else itself."""
-    rows, home = reference.test_rows, reference.household
-    return np.arange(len(rows)) if home is None else disclosure.household_numbers(rows[home])
-
-
-def real_halves(reference: Reference) -> Evaluation | None:
-    """The evaluation behind `Reference.held_out_scores`, for its details."""
-    if not reference.held_out_scores:
-        return None
-    rows, units = reference.test_rows, _units(reference)
-    second = np.random.default_rng(0).permutation(units.max() + 1)[units] % 2
-    ours, theirs = (reference.test.take(np.flatnonzero(second == side)) for side in (0, 1))
-    return Evaluation(reference, reference.codebooks, rows[second == 0], ours, theirs)
-
-
 def effective_size(sample: Sample) -> float:
     """The number of unweighted rows that would be as precise (Kish)."""
     return float(1 / np.square(row_shares(sample)).sum())
-
-
-def unbinned(categories: Iterable[Hashable], bins: Mapping[Any, float] | None) -> list[Hashable]:
-    """A model's categories are scored as they are, unless the user gives them a bin width."""
-    binned = set(map(folded, bins or ()))
-    return [name for name in categories if folded(name) not in binned]

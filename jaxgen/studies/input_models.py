@@ -68,12 +68,8 @@ def _settings(
     for name in datasets:
         if name in SYNTHETIC:
             for d in dict.fromkeys(config.grid.d):
-                yield (
-                    name,
-                    d,
-                    functools.partial(input_data.synthetic, name, d, sizes),
-                    {"target": "y"},
-                )
+                splitter = functools.partial(input_data.synthetic, name, d, sizes)
+                yield name, d, splitter, {"target": "y"}
         elif name in real:
             table, choices = real[name]
             yield name, table.shape[1], functools.partial(_fold, table, config.seed), choices

@@ -11,38 +11,12 @@ import pandas as pd
 from jaxgen.errors import InputError
 from jaxgen.evaluation.reference import Reference
 from jaxgen.examples import example
-from jaxgen.fitting.problem import Names, as_list, define_problem
+from jaxgen.fitting.problem import define_problem
+from jaxgen.studies.benchmark_tables import BENCHMARKS
 from jaxgen.studies.plan import locate
-from jaxgen.tables.files import find_columns, read_table
+from jaxgen.tables.files import read_table
+from jaxgen.tables.names import Names, find_columns
 from jaxgen.tables.reading import Reading
-
-
-class Benchmark(NamedTuple):
-    file: str
-    numeric: tuple[str, ...]  # age first
-    categorical: tuple[str, ...]
-    bins: dict[str, float]
-
-
-_CPS12 = Benchmark(
-    "cps.parquet",
-    ("age", "weeks_worked", "employer_size"),
-    (
-        *("sex", "education", "marital_status", "occupation", "class_of_worker"),
-        *("employment_status", "household_status", "race", "citizenship"),
-    ),
-    {"age": 5, "weeks_worked": 5},
-)
-_NHTS12 = Benchmark(
-    "nhts.parquet",
-    ("R_AGE", "HHSIZE", "HHVEHCNT"),
-    (
-        *("R_SEX", "WORKER", "DRIVER", "WRKTRANS", "HHFAMINC"),
-        *("HOMETYPE", "LIF_CYC", "HBHUR", "CENSUS_D"),
-    ),
-    {"R_AGE": 5},
-)
-BENCHMARKS = {"cps12": _CPS12, "nhts12": _NHTS12, "example": _CPS12}
 
 
 class Population(NamedTuple):
@@ -72,7 +46,7 @@ def benchmark(name: str, data: str | None) -> Population:
         )
     else:
         table = read_table(locate(data, "populations", own.file))
-    table = table[find_columns(table, own.numeric + own.categorical)]
+    table = table[find_columns(table, own.columns)]
     roles = {"numeric": own.numeric, "categorical": own.categorical}
     return Population(table, roles, [own.numeric[0]], own.bins, {})
 
@@ -103,12 +77,12 @@ def own_table(
     )
     names = [column.name for column in problem.schema.columns]
     numbers = [column.name for column in problem.schema.columns if column.kind != "category"]
-    chosen = find_columns(table, as_list(continuous), "continuous column")
+    chosen = find_columns(table, continuous, "continuous column")
     for name in chosen:
         if name not in numbers:
             raise InputError(f"Column {name!r} is in --continuous but is not modelled as a number.")
     chosen = chosen or [name for name in numbers if str(name).casefold() == "age"]
     rows = np.random.default_rng(seed).permutation(problem.kept)
-    table = table[names + find_columns(table, as_list(weight))].iloc[rows]
+    table = table[names + find_columns(table, weight)].iloc[rows]
     roles |= {"numeric": numbers, "categorical": [name for name in names if name not in numbers]}
     return Population(table, roles, list(map(str, chosen)), bins or {}, reading)

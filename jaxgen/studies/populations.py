@@ -10,20 +10,20 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 from ml_collections import ConfigDict
 
 from jaxgen import settings
 from jaxgen.configs.populations import DEEP
 from jaxgen.errors import InputError
-from jaxgen.evaluation.reference import Evaluation, Reference
+from jaxgen.evaluation import Evaluation, Reference
 from jaxgen.fitted.population_model import PopulationModel
 from jaxgen.fitting.problem import define_problem
 from jaxgen.metrics.srmse import srmse
 from jaxgen.studies import population_data, population_report
+from jaxgen.studies.benchmark_tables import BENCHMARKS
 from jaxgen.studies.embeddings import shared_embedding
 from jaxgen.studies.plan import Cell, Outcome, Plan, Scratch, checked, digest, fit_and_score
-from jaxgen.studies.population_data import BENCHMARKS, Population
+from jaxgen.studies.population_data import Population
 from jaxgen.studies.population_report import ENCODINGS, SCENARIOS
 
 _log = logging.getLogger(__name__)
@@ -98,7 +98,7 @@ def _run(
     scratch: Scratch,
 ) -> list[Outcome]:
     if name == "held_out":
-        return [Outcome(_scores(_half_against_half(scenario.reference, seed))) for seed in seeds]
+        return [Outcome(_scores(scenario.reference.halves(seed))) for seed in seeds]
     population = scenario.population
     problem = define_problem(
         population.table[: scenario.train_rows],
@@ -130,14 +130,6 @@ def _overrides(config: ConfigDict, scenario: _Scenario, name: str, encoding: str
         if scenario.name == "census" and config.census_batch:
             overrides |= {key: config.census_batch for key in overrides if "batch_size" in key}
     return overrides
-
-
-def _half_against_half(reference: Reference, seed: int) -> Evaluation:
-    """Real rows in the place of generated ones."""
-    order = np.random.default_rng(seed).permutation(len(reference.test_rows))
-    first, second = np.array_split(order, 2)
-    samples = reference.test.take(first), reference.test.take(second)
-    return Evaluation(reference, reference.codebooks, reference.test_rows.iloc[first], *samples)
 
 
 def _scores(evaluation: Evaluation) -> dict[str, float]:

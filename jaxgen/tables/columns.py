@@ -12,10 +12,11 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError, unknown
-from jaxgen.tables import decoding, encoding
 from jaxgen.tables.distinct import Distinct, about_cell, shown
+from jaxgen.tables.from_numbers import decode
 from jaxgen.tables.names import folded
-from jaxgen.tables.numerals import NOT_AVAILABLE, Numerals, marker_numbers
+from jaxgen.tables.spelling.dates import DAY
+from jaxgen.tables.spelling.numerals import NOT_AVAILABLE, Numerals, marker_numbers
 from jaxgen.tables.storage import (
     Storage,
     numpy_dtype,
@@ -24,6 +25,7 @@ from jaxgen.tables.storage import (
     value_from_json,
     value_to_json,
 )
+from jaxgen.tables.to_numbers import encode
 
 _EPOCH = dt.datetime(1970, 1, 1)
 _NUMBERS = (int, float, np.integer, np.floating)
@@ -66,7 +68,7 @@ class Column:
         if self.kind == "identifier":
             return "identifier, not modelled"
         if self.kind == "date":
-            timed = "date and time" if self.step < 86_400 else "date"
+            timed = "date and time" if self.step < DAY else "date"
             text = "time of day" if self.is_time_of_day else timed
             return text + (f", {self.date_order}" if self.date_order else "")
         text = "whole number" if self.kind == "whole" else "real number"
@@ -106,7 +108,7 @@ class Column:
     def from_numbers(self, array: Any) -> pd.Series:
         """Values in the column's own dtype and spelling, rounded to its step."""
         self._check_modelled()
-        return decoding.decode(self, np.asarray(array, np.float64)).rename(self.name)
+        return decode(self, np.asarray(array, np.float64)).rename(self.name)
 
     def to_json(self) -> dict[str, Any]:
         categories = self.storage.categories
@@ -138,7 +140,7 @@ class Column:
         """The numbers, and which rows could not be read."""
         self._check_modelled()
         if self.kind != "category":
-            return encoding.encode(self, series)
+            return encode(self, series)
         distinct = Distinct.of(series)
         codes = distinct.spread(np.array([self._code(v) for v in plain_values(distinct.values)]))
         return np.where(codes < 0, np.nan, codes), codes < 0

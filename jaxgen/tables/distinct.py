@@ -89,3 +89,8 @@ def joined(*parts: pa.Array | str, between: str = "") -> pa.Array:
     """Text arrays and constants put side by side."""
     pieces = [pc.cast(part, pa.large_string()) for part in (*parts, between)]
     return pc.binary_join_element_wise(*pieces)
+
+
+def holds_text(values: pd.Index | pd.Series) -> bool:
+    """Whether these are strings, perhaps with other objects among them."""
+    return pd.api.types.infer_dtype(values) in ("string", "mixed", "mixed-integer")

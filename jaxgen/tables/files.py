@@ -14,10 +14,11 @@ import pandas as pd
 
 from jaxgen.errors import InputError
 from jaxgen.tables import limits
-from jaxgen.tables.compression import decompressed, extensions, zipped_name
-from jaxgen.tables.delimited import read_delimited
-from jaxgen.tables.frames import typed_frame
-from jaxgen.tables.headers import check_distinct
+from jaxgen.tables.formats import PARQUET, SURVEYS, WORKBOOKS
+from jaxgen.tables.formats.compression import decompressed, extensions, zipped_name
+from jaxgen.tables.formats.delimited import read_delimited
+from jaxgen.tables.formats.frames import typed_frame
+from jaxgen.tables.formats.headers import check_distinct
 from jaxgen.tables.markers import without_markers
 from jaxgen.tables.names import find_columns, place
 from jaxgen.tables.reading import DEFAULT_READING, Reading
@@ -26,9 +27,6 @@ __all__ = ["Source", "find_columns", "place", "read_table"]
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Mapping[Any, Any]
 
-_PARQUET = (".parquet", ".pq")
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
-_SURVEYS = (".dta", ".sav", ".zsav", ".por", ".sas7bdat", ".xpt")
 _UNREAD = (".numbers", ".json", ".jsonl", ".pkl", ".rds", ".rdata", ".tar", ".npy", ".feather")
 
 
@@ -88,8 +86,11 @@ def _checked(frame: pd.DataFrame, source: str, reading: Reading) -> pd.DataFrame
         raise InputError(f"{source} has several levels of column names. Give each column one name.")
     check_distinct(list(frame.columns), source)
     frame = frame.copy(deep=False)
-    for name, series in frame.items() if reading.missing else ():
-        frame[name] = without_markers(series, reading.missing)
+    if reading.missing:
+        for name, series in frame.items():
+            frame[name] = without_markers(series, reading.missing)
+    if reading.decimal:
+        frame.attrs["decimal"] = reading.decimal  # for numbers that are held as text
     return frame
 
 
@@ -99,14 +100,16 @@ def _read_file(
     try:
         with _seekable(source) as path:
             form = extensions(path)[0]
-            if form in _PARQUET:
-                return _checked(_read_parquet(path, source), source, reading)
-            if form in _SURVEYS:
-                from jaxgen.tables.surveys import read_survey
+            if form in PARQUET:
+                from jaxgen.tables.formats.parquet import read_parquet
+
+                return _checked(read_parquet(path, source), source, reading)
+            if form in SURVEYS:
+                from jaxgen.tables.formats.surveys import read_survey
 
                 return _checked(read_survey(path, form, source, reading), source, reading)
-            if form in _WORKBOOKS:
-                from jaxgen.tables.workbooks import read_workbook
+            if form in WORKBOOKS:
+                from jaxgen.tables.formats.workbooks import read_workbook
 
                 grid = read_workbook(path, source, reading)
                 return typed_frame(grid, reading, text, ".")
@@ -128,7 +131,7 @@ def _seekable(source: str) -> Iterator[Path]:
     form, compression = extensions(path)
     if compression == ".zip":
         form = Path(zipped_name(path)).suffix.lower()
-    binary = form in (*_PARQUET, *_WORKBOOKS, *_SURVEYS, *_UNREAD)
+    binary = form in (*PARQUET, *WORKBOOKS, *SURVEYS, *_UNREAD)
     if source != "-" and (path.is_file() or path.is_dir()) and not (binary and compression):
         yield path
         return
@@ -138,18 +141,6 @@ def _seekable(source: str) -> Iterator[Path]:
         with copy.open("wb") as target:
             shutil.copyfileobj(stream, target)
         yield copy
-
-
-def _read_parquet(path: Path, source: str) -> pd.DataFrame:
-    import pyarrow.parquet as pq
-
-    if path.is_file():
-        about = pq.read_metadata(path)
-        limits.check_rows(about.num_rows, source)
-        limits.check_file_columns(about.num_columns, source)
-    frame = pd.read_parquet(path)
-    named = [name for name in frame.index.names if name not in (None, "line", *frame.columns)]
-    return (frame.reset_index(named) if named else frame).reset_index(drop=True)
 
 
 def _unreadable(source: str, error: Exception) -> InputError:

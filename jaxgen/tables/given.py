@@ -29,6 +29,11 @@ class Told(os.PathLike):
         return self.path
 
 
+def told(source: Source, reading: Reading) -> Source:
+    """A file together with how to read it; any other source as it is."""
+    return Told(os.fspath(source), reading) if isinstance(source, str | os.PathLike) else source
+
+
 class Given(NamedTuple):
     frame: pd.DataFrame  # with the model's spelling of the column names
     columns: list[Column]  # those of the model that it has
@@ -58,8 +63,8 @@ def read_given(
     """The numbers of `columns` in `source`, which must have them all unless they are `optional`."""
     reading = Reading(missing=reading.missing)  # the training file's layout need not be this one's
     if isinstance(source, Told):
-        told = source.reading
-        reading = dataclasses.replace(told, missing=reading.missing + told.missing)
+        markers = reading.missing + source.reading.missing
+        reading = dataclasses.replace(source.reading, missing=markers)
     worded = [c.name for c in columns if c.labels and all(isinstance(v, str) for v in c.labels)]
     frame = _with_model_names(read_table(source, reading, text=worded), columns)
     if lacking := [column.name for column in columns if column.name not in frame and not optional]:
@@ -71,10 +76,15 @@ def read_given(
     if reading.date_order:
         found = [dataclasses.replace(c, date_order=reading.date_order) for c in found]
     numbers = {c.name: c.to_numbers(frame[c.name], unseen=unseen) for c in found}
-    for name, own in numbers.items() if unseen != "error" else ():
+    if unseen != "error":
+        _warn_of_unseen(frame, numbers)
+    return Given(frame, found, numbers)
+
+
+def _warn_of_unseen(frame: pd.DataFrame, numbers: dict[Hashable, np.ndarray]) -> None:
+    for name, own in numbers.items():
         if count := int((np.isnan(own) & frame[name].notna().to_numpy()).sum()):
             _log.warning("Values of %r unseen in training, taken as unknown: %s.", name, count)
-    return Given(frame, found, numbers)
 
 
 def _with_model_names(frame: pd.DataFrame, columns: Sequence[Column]) -> pd.DataFrame:

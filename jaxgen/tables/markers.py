@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.tables.distinct import Distinct, matches
-from jaxgen.tables.numerals import declared_missing, marker_numbers
+from jaxgen.tables.spelling.numerals import declared_missing, marker_numbers
 from jaxgen.tables.storage import Storage, numpy_dtype
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 
 def without_markers(series: pd.Series, markers: tuple[str, ...]) -> pd.Series:
@@ -19,14 +19,12 @@ def without_markers(series: pd.Series, markers: tuple[str, ...]) -> pd.Series:
     kind = numpy_dtype(series.dtype).kind
     if kind in "iuf":
         numbers = marker_numbers(markers)
-        marked = series.isin(
-            numbers.astype(numpy_dtype(series.dtype)) if kind == "f" else numbers
-        ).to_numpy(bool)
-        return (
-            Storage.of(series.dtype).hold(series, gaps=True).mask(marked)
-            if marked.any()
-            else series
-        )
+        if kind == "f":  # -9.9 is another number in 32 bits
+            numbers = numbers.astype(numpy_dtype(series.dtype))
+        marked = series.isin(numbers).to_numpy(bool)
+        if not marked.any():
+            return series
+        return Storage.of(series.dtype).hold(series, gaps=True).mask(marked)
     if kind in "bmM":
         return series
     try:
@@ -52,4 +50,4 @@ def recurring_marker(distinct: Distinct, bad: np.ndarray) -> str | None:
 
 def note_marker(name: object, marker: str | None) -> None:
     if marker:
-        logger.info("Column %r: %r is taken to mean a missing value.", name, marker)
+        _log.info("Column %r: %r is taken to mean a missing value.", name, marker)

@@ -9,6 +9,8 @@ import pandas as pd
 
 from jaxgen.errors import InputError, unknown
 
+Names = Hashable | Iterable[Hashable] | None
+
 
 def place(index: pd.Index, position: int) -> str:
     """Where a row is, for messages: "line 17" of a file or "row 16" of a DataFrame."""
@@ -26,17 +28,22 @@ def words(name: object) -> str:
     return " ".join(re.findall(r"[^\W_]+", spaced)).lower()
 
 
-def find_columns(
-    frame: pd.DataFrame, names: Hashable | Iterable[Hashable], what: str = "column"
-) -> list[Any]:
-    """The labels in `frame` of one or several typed names, in the order typed."""
+def as_list(names: Names) -> list[Any]:
+    """No name, one name or several, as a list."""
     if names is None:
         return []
-    typed = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
-    return [_find(list(frame.columns), name, what) for name in typed]
+    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
 
 
-def _find(labels: list[Any], name: object, what: str) -> Any:
+def find_columns(table: Iterable[Any], names: Names, what: str = "column") -> list[Any]:
+    """The labels of one or several typed names, in the order typed."""
+    labels = list(table)
+    return [find_column(labels, name, what) for name in as_list(names)]
+
+
+def find_column(table: Iterable[Any], name: object, what: str = "column") -> Any:
+    """The label that a typed name means. `table` is a DataFrame, or just its labels."""
+    labels = list(table)
     if name in labels:
         return labels[labels.index(name)]
     alike = [label for label in labels if folded(label) == folded(name)]
@@ -46,3 +53,9 @@ def _find(labels: list[Any], name: object, what: str) -> Any:
     if not alike:
         raise unknown(what, name, labels)
     return alike[0]
+
+
+def with_index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    """An index that has a name holds data, unless it is that of a file's line numbers."""
+    named = [name for name in frame.index.names if name not in (None, "line", *frame.columns)]
+    return frame.reset_index(named) if named else frame

@@ -1,9 +1,12 @@
 """The settings that settle how an ambiguous file is read."""
 
 import codecs
+import inspect
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
-from jaxgen.errors import InputError
+from jaxgen.errors import InputError, unknown
 
 _NAMED_MARKS = {
     "tab": "\t",
@@ -55,3 +58,12 @@ class Reading:
 
 
 DEFAULT_READING = Reading()
+
+
+def reading_from(keywords: Mapping[str, Any], function: Callable[..., Any]) -> Reading:
+    """How to read files, from the keywords that `function` does not name itself."""
+    known = inspect.signature(Reading).parameters
+    for name in keywords:
+        if name not in known:
+            raise unknown("argument", name, [*inspect.signature(function).parameters, *known])
+    return Reading(**keywords)

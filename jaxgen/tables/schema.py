@@ -127,10 +127,8 @@ def encode(
     encoded = Rows(np.empty(shape, np.int32), np.empty(shape, np.float32))
     for index, feature in enumerate(features):
         field: Any = feature.field
-        codes, values = (field.encode_bound if as_bounds else field.encode)(
-            feature.numbers(numbers)
-        )
-        encoded.codes[:, index], encoded.values[:, index] = codes, values
+        to_arrays = field.encode_bound if as_bounds else field.encode
+        encoded.codes[:, index], encoded.values[:, index] = to_arrays(feature.numbers(numbers))
     return encoded
 
 

@@ -7,7 +7,7 @@ import pytest
 import scipy.stats
 
 import jaxgen
-from jaxgen.models import clone
+from jaxgen.models import resampling
 
 
 def test_clone_gives_back_exact_rows_by_weight():
@@ -29,7 +29,7 @@ def test_clone_gives_back_exact_rows_by_weight():
 def test_rows_are_picked_evenly_whatever_the_total():
     # With this total, 32 random bits modulo it would favour the first rows by a quarter.
     running = np.arange(1, 10, dtype=np.int32) * 110_000_000
-    picked = clone.pick_rows(jax.random.key(0), running, 90_000)
+    picked = resampling.pick_rows(jax.random.key(0), running, 90_000)
     assert scipy.stats.chisquare(np.bincount(picked)).pvalue > 1e-3
 
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import jaxgen
 from jaxgen.cli.main import run
-from jaxgen.population.households.household_model import Ids
 from jaxgen.population.households.member_context import Turns, find_counts
+from jaxgen.population.households.model import Ids
 
 SIZES = np.tile([1, 2, 3, 6], 50)
 OWNER = np.repeat(np.arange(len(SIZES)), SIZES)

@@ -9,7 +9,7 @@ import pytest
 import jaxgen
 from jaxgen.cli.main import run
 from jaxgen.configs.households import QUICK
-from jaxgen.population.households import household_sources
+from jaxgen.population.households import sources
 
 RULES = ["workers == count(works)", "age < 18 implies not works"]
 HOME = ["size", "area", "workers"]
@@ -128,7 +128,7 @@ def test_bad_requests_are_refused(model, given, message):
 
 
 def test_chunks_keep_households_whole(model, monkeypatch):
-    monkeypatch.setattr(household_sources, "_CHUNK_PERSONS", 300)
+    monkeypatch.setattr(sources, "_CHUNK_PERSONS", 300)
     chunks = list(model.chunks(500))
     assert len(chunks) > 3
     assert max(map(len, chunks)) <= 304

@@ -13,6 +13,8 @@ from jaxgen.population.totals import outputs, plausibility
 from jaxgen.population.totals.controls import read_controls
 from jaxgen.population.totals.pool import joined
 from jaxgen.population.totals.synthesis import synthesize
+from jaxgen.tables.inference import infer_columns
+from jaxgen.tables.reading import Reading
 
 CONTROLS = pd.DataFrame(
     [
@@ -325,7 +327,7 @@ def changed(table, row, column, value):
     [
         ({"model": "vae"}, "Choose from: masked, clone"),
         ({"weight": "wt"}, "Unknown column of the households 'wt'"),
-        ({"households": changed(HOUSEHOLDS, 3, "w", -1)}, "weight w is '-1' in row 3"),
+        ({"households": changed(HOUSEHOLDS, 3, "w", -1)}, "'w' has -1 in row 3. A weight"),
         ({"households": changed(HOUSEHOLDS, 3, "id", 1000)}, "id 1000 is in the households twice"),
         ({"households": changed(HOUSEHOLDS, 3, "size", "2+")}, "'size' holds '2\\+' in row 3"),
         ({"households": HOUSEHOLDS.assign(area=9)}, "No seed household has"),
@@ -352,9 +354,28 @@ def test_mistakes_are_named(changes, message):
 
 
 @pytest.mark.parametrize(
-    ("value", "message"), [(None, "empty in row 2"), (-1, "'-1' in row 2"), (1e12, "the limit is")]
+    ("value", "message"), [(None, "no value in row 2"), (-1, "-1 in row 2"), (1e12, "the limit is")]
 )
 def test_totals_must_be_counts(value, message):
     totals = true_totals()
     with pytest.raises(InputError, match=message):
         run(totals | {"zone": changed(totals["zone"], 2, "total", value)})
+
+
+def test_a_total_with_a_doubtful_comma_names_the_flag_that_settles_it():
+    totals = true_totals((1200, 300, 75, 60, 120, 900))
+    typed = totals | {"zone": totals["zone"].assign(total=totals["zone"].total.map("{:,}".format))}
+    with pytest.raises(InputError, match=r"zone totals.*'1,200' in row 0.*--decimal"):
+        run(typed)
+    assert_met(run(typed, reading=Reading(decimal=".")), totals)
+
+
+def test_the_date_order_reaches_the_model_of_the_seed(monkeypatch):
+    def typed_only(persons, *, households, date_order, **_):
+        (moved,) = infer_columns(households[["moved"]], Reading(date_order=date_order))
+        raise InputError(moved.describe())
+
+    monkeypatch.setattr("jaxgen.population.households.fitting.fit_households", typed_only)
+    seed = HOUSEHOLDS.assign(moved=np.resize(["01/02/2020", "03/04/2020"], len(HOUSEHOLDS)))
+    with pytest.raises(InputError, match=r"^date, dmy$"):
+        run(true_totals(), households=seed, model=None, reading=Reading(date_order="dmy"))

@@ -21,7 +21,7 @@ from jaxgen.reports import charts
 from jaxgen.reports.comparison_page import comparison_report
 from jaxgen.reports.pages import synthesis_report
 from jaxgen.reports.training_curves import training_section
-from jaxgen.reports.verdict import number, percent
+from jaxgen.reports.wording import number, percent
 
 MARKUP, MATHS = "</td><script>alert(1)</script>", r"$\frac$ to $5"
 # Measures each page in a frame as narrow as a phone.

@@ -15,11 +15,12 @@ from jaxgen.population.exports.mapping import check_map, mapped
 from jaxgen.population.exports.residents import Residents, first_named
 from jaxgen.population.ids import check_ids, positions
 from jaxgen.population.notes import Notes, listed
+from jaxgen.population.roster import TABLES
 from jaxgen.population.together import write_together
-from jaxgen.population.totals.controls import TABLES
-from jaxgen.population.totals.folder import read_yaml
 from jaxgen.population.totals.pool import joined
-from jaxgen.tables.files import Source, find_columns, read_table
+from jaxgen.population.yaml_file import read_yaml
+from jaxgen.tables.files import Source, read_table
+from jaxgen.tables.names import find_column
 from jaxgen.tables.reading import DEFAULT_READING, Reading
 
 FORMATS = {
@@ -53,7 +54,7 @@ def export(
     """
     if str(format).lower() not in FORMATS:
         raise unknown("format", format, FORMATS)
-    steps = read_yaml(Path(map)) if isinstance(map, str | os.PathLike) else map or {}
+    steps = read_yaml(Path(map).expanduser()) if isinstance(map, str | os.PathLike) else map or {}
     check_map(steps)
     check_output(out)
     sources = _sources(population)
@@ -70,8 +71,10 @@ def export(
 
 
 def _sources(population: Any) -> tuple[Source | None, Source]:
-    if isinstance(population, str | os.PathLike) and Path(population).is_dir():
-        return _file(Path(population), "household"), _file(Path(population), "person")
+    if isinstance(population, str | os.PathLike):
+        path = Path(population).expanduser()
+        if path.is_dir():
+            return _file(path, "household"), _file(path, "person")
     if isinstance(population, tuple | list) and len(population) == 2:
         return population[0], population[1]
     if hasattr(population, "summary") and not isinstance(population, pd.DataFrame):
@@ -100,7 +103,7 @@ def _residents(households: pd.DataFrame | None, persons: Any, household: str | N
         if own and theirs and own not in persons and theirs not in households:
             households = households.rename(columns={own: theirs})
     shared = persons if households is None else persons[[c for c in persons if c in households]]
-    key = find_columns(shared, household, "id column")[0] if household else None
+    key = find_column(shared, household, "id column") if household else None
     key = key or first_named(shared, _ID_NAMES)
     if key is None and households is not None and households.columns[0] in persons:
         key = households.columns[0]
@@ -124,7 +127,7 @@ def _residents(households: pd.DataFrame | None, persons: Any, household: str | N
 
 def _with_zones(households: pd.DataFrame, zones: pd.DataFrame) -> pd.DataFrame:
     ids = zones.iloc[:, 0]
-    (name,) = find_columns(households, [ids.name], "households' column to join the zones on:")
+    name = find_column(households, ids.name, "households' column to join the zones on:")
     check_ids(ids, "the zones")
     rows = positions(households[name], ids)
     if np.any(rows < 0):

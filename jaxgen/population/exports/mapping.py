@@ -10,13 +10,15 @@ from jaxgen.errors import InputError, unknown
 from jaxgen.population import expressions
 from jaxgen.population.ids import positions
 from jaxgen.population.notes import listed
-from jaxgen.population.totals.controls import TABLES
-from jaxgen.tables.names import find_columns
+from jaxgen.population.roster import TABLES
+from jaxgen.tables.names import find_column, find_columns
 
 _STEPS = {"rename": Mapping, "recode": Mapping, "derive": Mapping, "drop": list}
 
 
 def check_map(mapping: Mapping[str, Any]) -> None:
+    if not isinstance(mapping, Mapping):
+        raise InputError("map takes a YAML file, or a dict such as {'persons': {'drop': ['x']}}.")
     for table, steps in mapping.items():
         if table not in TABLES:
             raise unknown("table in the map:", table, TABLES)
@@ -39,7 +41,7 @@ def mapped(frame: pd.DataFrame, table: str, steps: Mapping[str, Any]) -> pd.Data
         twice = frame.columns[frame.columns.duplicated()][0]
         raise InputError(f"The map gives the {table} two columns {twice!r}. Rename the other too.")
     for name, codes in steps.get("recode", {}).items():
-        (column,) = find_columns(frame, [name if name in frame else renames.get(name, name)], what)
+        column = find_column(frame, name if name in frame else renames.get(name, name), what)
         frame[column] = _recoded(frame[column], codes)
     for name, text in steps.get("derive", {}).items():
         values = expressions.parse(str(text), [table]).evaluate(frame)

@@ -12,6 +12,7 @@ import pandas as pd
 
 from jaxgen.errors import InputError
 from jaxgen.population.exports.residents import Residents, standard_persons
+from jaxgen.population.roster import owners
 
 ROWS_AT_ONCE = 20_000
 _DEFINITIONS = "http://www.matsim.org/files/dtd"
@@ -77,7 +78,7 @@ def _numbers(column: pd.Series) -> pd.Series:
 
 def _population(residents: Residents) -> Iterator[str]:
     yield _DECLARATION + _POPULATION
-    owner = np.repeat(np.arange(len(residents.sizes)), residents.sizes)
+    owner = owners(residents.sizes)
     persons = residents.persons.assign(householdId=residents.ids.array.take(owner))
     classes, plans = _java_classes(persons), _home_plans(residents.households)
     for start in range(0, len(persons), ROWS_AT_ONCE):
@@ -110,9 +111,8 @@ def _households(residents: Residents) -> Iterator[str]:
         rest = _attributes(households.iloc[part], classes)
         if income:
             amounts = _numbers(residents.households[income].iloc[part])
-            rest = (
-                _texts(amounts, f'\t\t<income period="{_INCOMES[income]}">', "</income>\n") + rest
-            )
+            opening = f'\t\t<income period="{_INCOMES[income]}">'
+            rest = _texts(amounts, opening, "</income>\n") + rest
         rows = zip(openings, ends[part].tolist(), residents.sizes[part].tolist(), rest, strict=True)
         for opening, end, size, details in rows:
             yield f"{opening}{_members(range(end - size + 1, end + 1))}{details}\t</household>\n"

@@ -11,7 +11,7 @@ from jaxgen.errors import InputError
 from jaxgen.population.notes import listed
 from jaxgen.tables.names import folded, place
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 OLDEST = 130
 _NAMES = {"age": ("age", "agep", "r_age"), "sex": ("sex", "r_sex", "gender")}
@@ -42,7 +42,7 @@ def standard_persons(persons: pd.DataFrame, female: object, male: object) -> pd.
     found.pop(None, None)
     for column, role in found.items():
         if column != role:
-            logger.info("Taking the persons' %s as their %s.", column, role)
+            _log.info("Taking the persons' %s as their %s.", column, role)
     persons = persons.rename(columns=found)
     if "age" in persons:
         persons["age"] = _ages(persons["age"])
@@ -72,7 +72,7 @@ def _is_female(column: pd.Series) -> pd.Series:
             f"Cannot tell the sexes from {listed(spelled)}. Use --map to recode them to f and m."
         )
     if set(spelled.values()) & set(_FEMALE_CODES):
-        logger.info("Taking sex 1 as male and 2 as female; --map can recode it.")
+        _log.info("Taking sex 1 as male and 2 as female; --map can recode it.")
     return column.astype(object).map({value: known[word] for value, word in spelled.items()})
 
 

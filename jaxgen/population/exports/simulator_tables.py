@@ -16,10 +16,10 @@ from jaxgen.population.exports.residents import (
     require_complete,
     standard_persons,
 )
-from jaxgen.population.totals.pool import member_numbers
+from jaxgen.population.roster import member_numbers
 from jaxgen.tables.writing import write_table
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 MAX_MEMBERS = 1000  # every pair of members is an edge
 EDGES_AT_ONCE = 1_000_000
@@ -38,7 +38,7 @@ def activitysim_writers(residents: Residents) -> dict[str, Callable[[Path], Any]
         )
     households, ids = residents.households, residents.ids.array
     if ids.dtype.kind not in "iu":
-        logger.warning("ActivitySim's ids are integers; the old ones are in source_household_id.")
+        _log.warning("ActivitySim's ids are integers; the old ones are in source_household_id.")
         households, ids = households.assign(source_household_id=ids), 1 + np.arange(len(ids))
     persons = standard_persons(residents.persons, female=2, male=1)
     zone = _home_zone(residents)
@@ -58,7 +58,7 @@ def activitysim_writers(residents: Residents) -> dict[str, Callable[[Path], Any]
     }
     for name, table in tables.items():
         if lacking := [column for column in _EXAMPLE_MODEL[name] if column not in table]:
-            logger.warning(
+            _log.warning(
                 "ActivitySim's example model also reads %s of the %s; --map can supply them.",
                 ", ".join(lacking),
                 name,
@@ -74,9 +74,7 @@ def _led_by(frame: pd.DataFrame, **columns: Any) -> pd.DataFrame:
         if rest[name].notna().all() and (rest[name] == leading[name]).all():
             rest = rest.drop(columns=name)
         else:
-            logger.warning(
-                "ActivitySim's %s is made anew; the old one is in source_%s.", name, name
-            )
+            _log.warning("ActivitySim's %s is made anew; the old one is in source_%s.", name, name)
             rest = rest.rename(columns={name: f"source_{name}"})
     return pd.concat([leading, rest], axis=1)
 
@@ -89,7 +87,7 @@ def _home_zone(residents: Residents) -> str:
     if name is None:
         raise InputError("ActivitySim needs a home zone. Use --map to rename one to home_zone_id.")
     if name != "home_zone_id":
-        logger.info("Taking the households' %s as home_zone_id.", name)
+        _log.info("Taking the households' %s as home_zone_id.", name)
     return name
 
 

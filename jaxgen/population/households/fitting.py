@@ -14,21 +14,22 @@ from jaxgen.errors import InputError
 from jaxgen.fitted.base import checked_count
 from jaxgen.fitted.population_model import PopulationModel
 from jaxgen.fitting.fits import Folder, fit_problem
-from jaxgen.fitting.problem import Names, Problem, as_list
+from jaxgen.fitting.problem import Problem
 from jaxgen.models.table import recipe
-from jaxgen.population.households import household_roles as roles
-from jaxgen.population.households.household_model import HouseholdModel, Ids
-from jaxgen.population.households.household_sources import Copied, Learned
-from jaxgen.population.households.household_survey import Survey, read_survey
+from jaxgen.population.households import roles
 from jaxgen.population.households.members import Training, fit_members
+from jaxgen.population.households.model import HouseholdModel, Ids
+from jaxgen.population.households.sources import Copied, Learned
+from jaxgen.population.households.survey import Survey, read_survey
 from jaxgen.population.notes import Notes
 from jaxgen.population.roster import Roster
 from jaxgen.population.rules.rulebook import Rulebook, Texts, parse_rules
 from jaxgen.population.rules.screening import screen
 from jaxgen.tables.columns import Column
-from jaxgen.tables.files import Source, find_columns
+from jaxgen.tables.files import Source
 from jaxgen.tables.inference import infer_columns
-from jaxgen.tables.reading import Reading
+from jaxgen.tables.names import Names, find_column, find_columns
+from jaxgen.tables.reading import Reading, reading_from
 from jaxgen.tables.schema import fit_schema
 
 __all__ = ["HouseholdModel", "fit_households"]
@@ -58,7 +59,7 @@ def fit_households(
     checked_count("seed", seed)
     _check_model(model)
     chosen = settings.override(household_config.get_config(), config)
-    statements, how, notes = parse_rules(rules), Reading(**reading), Notes()
+    statements, how, notes = parse_rules(rules), reading_from(reading, fit_households), Notes()
     survey = read_survey(data, households, household, weight, how, notes)
     roster = _in_play(survey, columns, ignore)
 
@@ -117,7 +118,7 @@ def _check_model(name: str | None) -> None:
 
 
 def _named(survey: Survey, names: Names) -> list[Any]:
-    return find_columns(pd.DataFrame(columns=survey.order), as_list(names))
+    return find_columns(survey.order, names)
 
 
 def _in_play(survey: Survey, columns: Names, ignore: Names) -> Roster:
@@ -171,9 +172,7 @@ def _age(setting: str, columns: Sequence[Column], roster: Roster) -> Column | No
         found = roles.find_age(columns, roster)
     else:
         by_name = {column.name: column for column in columns}
-        found = by_name[
-            find_columns(pd.DataFrame(columns=list(by_name)), setting, "person column")[0]
-        ]
+        found = by_name[find_column(by_name, setting, "person column")]
         if found.kind == "category" and not roles.is_ranked(found):
             raise InputError(f"The age {setting!r} must hold numbers, bands or ordered categories.")
     varies = found is not None and roster.persons[found.name].nunique() > 1

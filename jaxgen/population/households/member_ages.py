@@ -136,10 +136,8 @@ def fit_ages(
         codes, probs = zip(*Ages(scale, schema, config, params)._drawing(homes, rng), strict=True)
         return np.concatenate(codes), np.concatenate(probs)
 
-    survey, layout = (
-        take(data.train, slice(int(data.rows))),
-        raking.pairing(schema.spec(0).conditions),
-    )
+    survey = take(data.train, slice(int(data.rows)))
+    layout = raking.pairing(schema.spec(0).conditions)
     params = age_raking.rake(trained.params, survey, pool, layout, config, scale.adult)
     return Ages(scale, schema, config, params)
 

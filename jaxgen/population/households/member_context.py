@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxgen.population.roster import owners
+
 Numbers = dict[Any, np.ndarray]  # by name
 
 _MAX_COUNTED_VALUES = 128
@@ -116,7 +118,7 @@ def find_counts(homes: Numbers, persons: Numbers, sizes: np.ndarray) -> list[Cou
     person column gives coefficients of 0 and 1 that reproduce it.
     """
     sizes = sizes[:_MAX_SEARCHED_HOUSEHOLDS]
-    owner = np.repeat(np.arange(len(sizes)), sizes)
+    owner = owners(sizes)
     quotas = {name: own[: len(sizes)] for name, own in homes.items()} | {"one": np.ones(len(sizes))}
     quotas = {name: own for name, own in quotas.items() if np.mean(own <= sizes) > 0.95}
     wanted = np.nan_to_num(np.column_stack(list(quotas.values())))

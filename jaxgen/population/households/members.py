@@ -152,10 +152,8 @@ def fit_members(
     ages = traits = None
     if scale:
         contexts, targets = turns.for_ages(scale.adult), {"age": persons["age"]}
-        problem, progress = (
-            _problem(contexts, targets, kinds, weights, training),
-            training.how["progress"],
-        )
+        problem = _problem(contexts, targets, kinds, weights, training)
+        progress = training.how["progress"]
         ages = fit_ages(problem, scale, turns, training.age_config, training.seed, progress)
     if trait_columns:
         targets = {name: own for name, own in persons.items() if name != "age"}

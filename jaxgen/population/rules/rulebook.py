@@ -7,14 +7,13 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError
-from jaxgen.fitting.problem import as_list
 from jaxgen.population import operations
 from jaxgen.population.expressions import Expression
 from jaxgen.population.roster import Roster
 from jaxgen.population.rules.rule_text import COUNTING, Aggregate, Statement, parse_rule
 from jaxgen.tables.columns import Column
 from jaxgen.tables.fields import Bins
-from jaxgen.tables.names import find_columns
+from jaxgen.tables.names import as_list, find_columns
 from jaxgen.tables.schema import Feature
 
 Texts = str | Iterable[str] | None
@@ -180,7 +179,7 @@ class Rulebook:
 def _find(statement: Statement, columns: Sequence[Column]) -> dict[str, Column]:
     by_name = {column.name: column for column in columns}
     try:
-        found = find_columns(pd.DataFrame(columns=list(by_name)), statement.columns)
+        found = find_columns(by_name, statement.columns)
     except InputError as error:
         raise InputError(
             f"The rule {statement.text!r} may use only modelled columns, and text needs quotes. "
@@ -224,11 +223,9 @@ def _comparable(column: Column, frame: pd.DataFrame) -> Any:
     if column.kind == "date":
         dates = pd.to_datetime(numbers, unit="s")
         return dates.strftime("%H:%M:%S") if column.is_time_of_day else dates
-    return (
-        frame[column.name].to_numpy()
-        if frame[column.name].dtype == np.float32
-        else (numbers + column.offset)
-    )
+    if frame[column.name].dtype == np.float32:  # `_equal` allows for its coarser rounding
+        return frame[column.name].to_numpy()
+    return numbers + column.offset
 
 
 def _equal(column: pd.Series, results: np.ndarray) -> np.ndarray:

@@ -95,9 +95,8 @@ def _signatures(
         bounds.append(len(members))
     prior = np.array([weight[rows].sum() for rows in members])
     log_prior = np.log(np.maximum(prior / prior.max(), 1e-20)).astype(np.float32)
-    return Signatures(
-        incidence[[rows[0] for rows in members]], log_prior, np.array(bounds)
-    ), members
+    firsts = [rows[0] for rows in members]
+    return Signatures(incidence[firsts], log_prior, np.array(bounds)), members
 
 
 def _draw_members(

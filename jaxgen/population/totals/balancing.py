@@ -90,17 +90,10 @@ def _blocks(signatures: Signatures, area: int) -> tuple[jax.Array, jax.Array, in
     """An area's incidence and log prior, padded, in blocks; and how many blocks hold any."""
     incidence, log_prior = (array[signatures.of_area(area)] for array in signatures[:2])
     padding = _padded(len(log_prior), 8 * BLOCK) - len(log_prior)
-    return (
-        jax.device_put(
-            np.pad(incidence, ((0, padding), (0, 0))).reshape(-1, BLOCK, incidence.shape[1])
-        ),
-        jax.device_put(
-            np.pad(log_prior.astype(np.float32), (0, padding), constant_values=-np.inf).reshape(
-                -1, BLOCK
-            )
-        ),
-        -(-len(log_prior) // BLOCK),
-    )
+    blocks = -(-len(log_prior) // BLOCK)
+    incidence = np.pad(incidence, ((0, padding), (0, 0))).reshape(-1, BLOCK, incidence.shape[1])
+    log_prior = np.pad(log_prior.astype(np.float32), (0, padding), constant_values=-np.inf)
+    return jax.device_put(incidence), jax.device_put(log_prior.reshape(-1, BLOCK)), blocks
 
 
 @jax.jit

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.population.notes import Notes
+from jaxgen.population.totals import MISSED
 from jaxgen.population.totals.problem import Problem
 
 
@@ -110,9 +111,8 @@ def fit_table(problem: Problem, results: np.ndarray, level: str) -> pd.DataFrame
 def note_misses(fit: pd.DataFrame, notes: Notes) -> None:
     """Name each missed control with its areas, the worst first."""
     misses = fit.assign(miss=fit["result"] - fit["target"])
-    misses = misses[misses["miss"].abs() > 0.999].sort_values(
-        "miss", key=np.abs, ascending=False, kind="stable"
-    )
+    misses = misses[misses["miss"].abs() > MISSED]
+    misses = misses.sort_values("miss", key=np.abs, ascending=False, kind="stable")
     for (geography, control), rows in misses.groupby(["geography", "control"], sort=False):
         notes.add(f"Missed {control} in {geography}", _with_misses(rows["zone"], rows["miss"]))
 

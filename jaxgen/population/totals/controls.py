@@ -9,9 +9,9 @@ import pandas as pd
 from jaxgen.errors import InputError, unknown
 from jaxgen.population import expressions
 from jaxgen.population.expressions import Expression
-from jaxgen.tables.names import find_columns, folded, place
+from jaxgen.population.roster import TABLES
+from jaxgen.tables.names import find_column, find_columns, folded, place
 
-TABLES = ("households", "persons")
 MAX_CONTROLS = 300
 DEFAULT_IMPORTANCE = 1000.0
 # What pandas, and so PopulationSim, reads as missing.
@@ -38,7 +38,7 @@ class Control:
 
     def _readable(self, rows: pd.DataFrame, name: str) -> pd.Series:
         """The column, with text such as NA as missing unless the expression asks for that text."""
-        column = rows[find_columns(rows, name)[0]]
+        column = rows[find_column(rows, name)]
         if column.dtype.kind in "biufM":
             return column
         text = self.expression.text.replace('"', "'")
@@ -63,16 +63,8 @@ def _check_numbers(column: pd.Series) -> None:
 def read_controls(table: pd.DataFrame, geographies: Sequence[str]) -> list[Control]:
     """The rows of a controls table. `importance` and `control_field` may be left out."""
     table = table.rename(columns=folded)
-    table = table.assign(
-        **{
-            name: default
-            for name, default in (
-                ("importance", DEFAULT_IMPORTANCE),
-                ("control_field", table.get("target")),
-            )
-            if name not in table
-        }
-    )
+    defaults = {"importance": DEFAULT_IMPORTANCE, "control_field": table.get("target")}
+    table = table.assign(**{name: value for name, value in defaults.items() if name not in table})
     fields = ["target", "geography", "seed_table", "importance", "control_field", "expression"]
     find_columns(table, fields, "column of the controls table")
     if not 0 < len(table) <= MAX_CONTROLS:

@@ -7,18 +7,18 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
-import yaml
 
 from jaxgen.errors import InputError, unknown
+from jaxgen.population.yaml_file import read_yaml
 from jaxgen.tables.files import Source, read_table
-from jaxgen.tables.names import folded
+from jaxgen.tables.names import folded, with_index_as_columns
 from jaxgen.tables.reading import Reading
 
 Folders: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None
 
-MAX_SETTINGS_BYTES = 1_000_000
 # A folder must have these, so that a mistyped one cannot silently mean "no weights".
 _REQUIRED = ("geographies", "seed_geography", "household_id_col", "household_weight_col")
+_KINDS: dict[Any, str] = {list: "a list", str: "a name", bool: "true or false"}
 
 
 @dataclasses.dataclass
@@ -40,7 +40,7 @@ class Folder:
                 raise InputError(f"The settings above {name} must be `key: value` pairs.")
             value = (value or {}).get(key)
         if not isinstance(value, kind) and value is not None:
-            wanted = {list: "a list", str: "a name", bool: "true or false"}.get(kind, "a number")  # type: ignore[arg-type]
+            wanted = _KINDS.get(kind, "a number")
             raise InputError(f"The setting {name} must be {wanted}, not {value!r}.")
         return default if value is None else value
 
@@ -83,9 +83,7 @@ class Folder:
         if isinstance(source, Path) and source.suffix == ".h5":
             raise InputError(f"Cannot read {source}: save each table in it as .csv or .parquet.")
         self.files.append(source)
-        frame = read_table(source, self.reading, text=text, comment="#")
-        named = [name for name in frame.index.names if name not in (None, "line", *frame.columns)]
-        return frame.reset_index(named) if named else frame
+        return with_index_as_columns(read_table(source, self.reading, text=text, comment="#"))
 
 
 def open_folder(
@@ -145,19 +143,6 @@ def _read_settings(folder: Folder) -> None:
             folder.settings = settings | folder.settings
             if not settings.get("inherit_settings"):
                 return
-
-
-def read_yaml(path: Path) -> dict[str, Any]:
-    """The `key: value` pairs of a YAML file."""
-    if not path.is_file() or path.stat().st_size > MAX_SETTINGS_BYTES:
-        raise InputError(f"Cannot read {path}: it must be a YAML file of at most 1 MB.")
-    try:
-        content = yaml.safe_load(path.read_bytes())
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
-        raise InputError(f"Cannot read {path}: {' '.join(str(error).split())}") from None
-    if not isinstance(content, dict):
-        raise InputError(f"Cannot read {path}: it must hold `key: value` pairs.")
-    return content
 
 
 def _mapping(entry: Mapping[str, Any], key: str) -> dict[str, Any]:

@@ -9,14 +9,16 @@ import pandas as pd
 
 from jaxgen.errors import InputError, unknown
 from jaxgen.population.notes import Notes
+from jaxgen.population.roster import TABLES, member_numbers, owners
 from jaxgen.population.totals import plausibility
-from jaxgen.population.totals.controls import TABLES, Control
-from jaxgen.population.totals.pool import Pool, joined, member_numbers
+from jaxgen.population.totals.controls import Control
+from jaxgen.population.totals.pool import Pool, joined
 from jaxgen.population.totals.problem import Problem
 from jaxgen.tables.inference import infer_columns
 from jaxgen.tables.names import find_columns, folded
+from jaxgen.tables.reading import Reading
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 MIN_POOL, MAX_POOL = 1 << 15, 1 << 18
 MAX_CHOSEN_POOL = 5_000_000
@@ -30,6 +32,12 @@ class Generation(NamedTuple):
     config: Mapping[str, Any] | None
     categorical: Sequence[str]
     pool: int | None  # households to draw
+    reading: Reading
+
+    @property
+    def fit_options(self) -> dict[str, Any]:
+        # The seed is read already, but its dates are still text.
+        return {"seed": self.seed, "config": self.config, "date_order": self.reading.date_order}
 
 
 class _Roles(NamedTuple):
@@ -49,13 +57,13 @@ def generated_pool(
     known = [*problem.seed.households.columns, *problem.seed.persons.columns]
     for name in set(how.categorical) - set(known):
         raise unknown("column", name, known)
-    roles = {table: _roles(problem, table, outputs[table], how.categorical) for table in TABLES}
+    roles = {table: _roles(problem, table, outputs[table], how) for table in TABLES}
     ids = {table: [name for name in roles[table].ids if name in outputs[table]] for table in TABLES}
     notes.add(
         "Ids are not modelled, so these are numbered anew", [*ids["households"], *ids["persons"]]
     )
     count = _pool_size(problem, how.pool)
-    logger.info("Learning from %s seed households.", f"{len(problem.seed.sizes):,}")
+    _log.info("Learning from %s seed households.", f"{len(problem.seed.sizes):,}")
     pool = _draw(problem.seed, roles, count, how)
     pool = _completed(pool, roles, problem)
     total = problem.controls[problem.total]
@@ -85,7 +93,7 @@ def _used(rows: pd.DataFrame, table: str, controls: Sequence[Control]) -> list[s
     )
 
 
-def _roles(problem: Problem, table: str, outputs: list[str], categorical: Sequence[str]) -> _Roles:
+def _roles(problem: Problem, table: str, outputs: list[str], how: Generation) -> _Roles:
     rows, names = getattr(problem.seed, table), problem.names
     counted = _used(rows, table, problem.controls)
     roles = _Roles([], [], [], [], [])
@@ -96,7 +104,7 @@ def _roles(problem: Problem, table: str, outputs: list[str], categorical: Sequen
             roles.areas.append(name)
         elif table == "persons" and _is_counter(rows[name], problem.seed):
             roles.counters.append(name)
-        elif name == names.household_id or (name not in categorical and _is_id(rows[[name]])):
+        elif name == names.household_id or _is_id(rows[name], how):
             if name in counted and rows[name].dtype.kind not in "iuf":
                 raise InputError(
                     f"A control reads {name!r}, which looks like an id and so is not modelled. "
@@ -117,14 +125,14 @@ def _is_counter(column: pd.Series, seed: Pool) -> bool:
     """Whether the column runs 1, 2, 3 through every household, in any order."""
     if column.dtype.kind not in "iu" or column.isna().any():
         return False
-    owner = np.repeat(np.arange(len(seed.sizes)), seed.sizes)
-    return _equal(
-        column.iloc[np.lexsort([column.to_numpy(int), owner])], member_numbers(seed.sizes)
-    )
+    rising = np.lexsort([column.to_numpy(int), owners(seed.sizes)])
+    return _equal(column.iloc[rising], member_numbers(seed.sizes))
 
 
-def _is_id(column: pd.DataFrame) -> bool:
-    return infer_columns(column)[0].kind == "identifier"
+def _is_id(column: pd.Series, how: Generation) -> bool:
+    if column.name in how.categorical:
+        return False
+    return infer_columns(column.to_frame(), how.reading)[0].kind == "identifier"
 
 
 def _equal(column: pd.Series, values: np.ndarray) -> bool:
@@ -153,17 +161,14 @@ def _draw_without_members(
     households: pd.DataFrame, sizes: np.ndarray, count: int, how: Generation
 ) -> Pool:
     """Where nothing about persons is modelled but how many there are."""
-    from jaxgen.fitting.fits import (
-        fit_table,  # flax and optax load slowly, and cloning needs neither
-    )
+    # Imported here, since flax and optax load slowly and cloning needs neither.
+    from jaxgen.fitting.fits import fit_table
 
     size = next((name for name in households if _equal(households[name], sizes)), SIZE)
     if size == SIZE and sizes.any():
         households = households.assign(**{SIZE: sizes})
     categorical = [name for name in how.categorical if name in households]
-    model = fit_table(
-        households, weight=WEIGHT, categorical=categorical, seed=how.seed, config=how.config
-    )
+    model = fit_table(households, weight=WEIGHT, categorical=categorical, **how.fit_options)
     drawn = model.sample(count, seed=how.seed)
     members = drawn[size].to_numpy(int) if size in drawn else np.zeros(count, int)
     persons = pd.DataFrame(index=pd.RangeIndex(members.sum()))
@@ -186,8 +191,7 @@ def _draw_with_members(
         households=households.assign(**{KEY: number}),
         weight=WEIGHT,
         categorical=[name for name in categorical if name in households or name in persons],
-        seed=how.seed,
-        config=how.config,
+        **how.fit_options,
     )
     homes, members = model.sample_tables(count, seed=how.seed)
     members = members.drop(columns=[name for name in members if name in homes and name != KEY])

@@ -12,9 +12,11 @@ from jaxgen.population.ids import check_ids, positions
 from jaxgen.population.notes import Notes, listed
 from jaxgen.population.totals.controls import Control
 from jaxgen.population.totals.multipliers import sum_by
-from jaxgen.tables.names import find_columns, place
+from jaxgen.tables.names import find_column, find_columns
+from jaxgen.tables.weights import read_amounts
 
 MAX_HOUSEHOLDS = 200_000_000
+_LARGEST_TOTAL = 1e15
 
 
 class Geography(NamedTuple):
@@ -105,20 +107,15 @@ def read_targets(
 
 
 def _ids(totals: pd.DataFrame, geography: str) -> pd.Series:
-    ids = totals[find_columns(totals, geography, f"column of the {geography} totals")[0]]
+    ids = totals[find_column(totals, geography, f"column of the {geography} totals")]
     check_ids(ids, f"the {geography} totals")
     return ids
 
 
 def _numbers(totals: pd.DataFrame, control: Control) -> np.ndarray:
     what = f"the {control.geography} totals"
-    column = totals[find_columns(totals, control.field, f"column of {what}")[0]]
-    values = pd.to_numeric(column, errors="coerce").to_numpy(np.float64, na_value=np.nan)
-    if (wrong := ~((values >= 0) & (values < 1e15))).any():
-        position = int(np.argmax(wrong))
-        found = "empty" if pd.isna(column.iloc[position]) else f"'{column.iloc[position]}'"
-        raise InputError(
-            f"{column.name} is {found} in {place(totals.index, position)} of {what}. "
-            "A total must be a number from 0 up."
-        )
-    return values
+    column = totals[find_column(totals, control.field, f"column of {what}")]
+    try:
+        return read_amounts(column, "A total must be a number from 0 up.", below=_LARGEST_TOTAL)
+    except InputError as error:
+        raise InputError(f"In {what}: {error}") from None

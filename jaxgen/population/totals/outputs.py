@@ -14,6 +14,7 @@ from jaxgen.errors import InputError
 from jaxgen.population.notes import Notes
 from jaxgen.population.roster import member_rows
 from jaxgen.population.together import write_together
+from jaxgen.population.totals import MISSED
 from jaxgen.population.totals.allocation import Allocation
 from jaxgen.population.totals.folder import Folder
 from jaxgen.population.totals.pool import Pool
@@ -23,6 +24,7 @@ from jaxgen.tables.writing import check_table_output, write_table
 HOUSEHOLDS_AT_ONCE = 200_000
 FIT_FILE, NOTES_FILE = "control_fit.csv", "control_notes.txt"
 SPECIFICATION = "output_synthetic_population"
+_POPULATION_STEPS = ("expand_households", "write_synthetic_population")
 
 
 class Request(NamedTuple):
@@ -37,9 +39,7 @@ class Request(NamedTuple):
 def read_request(folder: Folder, problem: Problem, notes: Notes) -> Request:
     steps = folder.steps()
     weights = folder.setting("NO_INTEGERIZATION_EVER", bool, False)
-    whole = steps is None or not {"expand_households", "write_synthetic_population"}.isdisjoint(
-        steps
-    )
+    whole = steps is None or any(step in _POPULATION_STEPS for step in steps)
     # Settings that turn integers off and yet specify a population get both.
     whole &= not weights or bool(steps and folder.settings.get(SPECIFICATION))
     names, level = problem.geography.names, problem.names.seed_geography
@@ -47,9 +47,8 @@ def read_request(folder: Folder, problem: Problem, notes: Notes) -> Request:
     key = folder.setting(f"{SPECIFICATION}.household_id", str, "household_id")
     files, columns = {}, {}
     if weights or not whole:
-        files["weights"] = (
-            f"{folder.setting('output_tables.prefix', str, 'final_')}{level}_weights.csv"
-        )
+        prefix = folder.setting("output_tables.prefix", str, "final_")
+        files["weights"] = f"{prefix}{level}_weights.csv"
     for table in ("households", "persons") if whole else ():
         seed = getattr(problem.seed, table)
         if len(seed):
@@ -143,7 +142,7 @@ class Synthesis:
     def summary(self) -> pd.DataFrame:
         """For each geography: its totals, how many were missed, and the total absolute error."""
         error = (self.fit["result"] - self.fit["target"]).abs()
-        parts = {"totals": error.notna(), "missed": error > 0.999, "absolute_error": error}
+        parts = {"totals": error.notna(), "missed": error > MISSED, "absolute_error": error}
         return pd.DataFrame(parts).groupby(self.fit["geography"], sort=False).sum().round(2)
 
     def write(self, out: str | os.PathLike[str]) -> list[Path]:

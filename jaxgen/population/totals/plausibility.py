@@ -12,7 +12,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from jaxgen.population.totals.controls import TABLES, Control
+from jaxgen.population.roster import TABLES, owners
+from jaxgen.population.totals.controls import Control
 from jaxgen.population.totals.pool import Pool
 
 TELLING_ABSENCE = 5.0  # rows that independence expects; by chance none appear 1 time in 150
@@ -23,7 +24,7 @@ def plausible(pool: Pool, seed: Pool, controls: Sequence[Control]) -> Pool:
     """The pool without the households that hold an impossible row."""
     impossible = np.zeros(len(pool.sizes), bool)
     number = np.arange(len(pool.sizes))
-    for table, owner in zip(TABLES, (number, np.repeat(number, pool.sizes)), strict=True):
+    for table, owner in zip(TABLES, (number, owners(pool.sizes)), strict=True):
         drawn = getattr(pool, table)
         if drawn.size:
             seen = getattr(seed, table)[drawn.columns]

@@ -6,12 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxgen.errors import InputError
-from jaxgen.population.ids import check_ids, positions
+from jaxgen.population.ids import membership
 from jaxgen.population.notes import Notes
-from jaxgen.population.roster import member_rows
+from jaxgen.population.roster import member_rows, owners
 from jaxgen.population.totals.controls import Control
-from jaxgen.tables.names import place
 
 
 class Pool(NamedTuple):
@@ -30,7 +28,7 @@ class Pool(NamedTuple):
 
     def incidence(self, controls: Sequence[Control]) -> np.ndarray:
         """What each household adds to each control, [households, controls]."""
-        owner = np.repeat(np.arange(len(self.sizes)), self.sizes)
+        owner = owners(self.sizes)
         incidence = np.zeros((len(self.sizes), len(controls)), order="F")
         for column, control in zip(incidence.T, controls, strict=True):
             if control.table == "households":
@@ -40,35 +38,11 @@ class Pool(NamedTuple):
         return incidence
 
 
-def member_numbers(sizes: np.ndarray) -> np.ndarray:
-    """1, 2, 3 and so on through each household in turn."""
-    return 1 + np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-
-
 def joined(households: pd.DataFrame, persons: pd.DataFrame | None, key: str, notes: Notes) -> Pool:
     """Households of weight 1 in one area, with the persons that share their `key`."""
-    check_ids(households[key], "the households")
+    no_one = pd.DataFrame({key: []})
+    found = membership((no_one if persons is None else persons)[key], households[key])
+    notes.add(f"Left out persons whose {key} is no household's", found.orphans.unique())
+    members = pd.DataFrame() if persons is None else persons.iloc[found.rows]
     count = len(households)
-    owner = np.zeros(0, int)
-    if persons is not None:
-        owner = positions(persons[key], households[key])
-        if len(owner) and (owner < 0).all():
-            raise InputError(f"No person's {key} is among the households. Check the id columns.")
-        notes.add(
-            f"Left out persons whose {key} is no household's", persons[key][owner < 0].unique()
-        )
-        persons = persons.iloc[np.argsort(owner, kind="stable")[(owner < 0).sum() :]]
-    sizes = np.bincount(owner[owner >= 0], minlength=count)
-    members = pd.DataFrame() if persons is None else persons
-    return Pool(households, members, sizes, np.ones(count), np.zeros(count, int))
-
-
-def survey_weights(column: pd.Series) -> np.ndarray:
-    weight = pd.to_numeric(column, errors="coerce").to_numpy(np.float64, na_value=np.nan)
-    if (wrong := ~((weight >= 0) & np.isfinite(weight))).any():
-        position = int(np.argmax(wrong))
-        raise InputError(
-            f"The weight {column.name} is '{column.iloc[position]}' in "
-            f"{place(column.index, position)} of the households. It must be a number from 0 up."
-        )
-    return weight
+    return Pool(households, members, found.sizes, np.ones(count), np.zeros(count, int))

@@ -14,6 +14,7 @@ from jaxgen.population.totals.folder import Folder
 from jaxgen.population.totals.geography import Geography, read_geography, read_targets
 from jaxgen.population.totals.pool import Pool
 from jaxgen.tables.names import find_columns
+from jaxgen.tables.weights import read_weights
 
 TOTALS = "_control_data"  # a geography's totals are the table of its name with this ending
 
@@ -119,7 +120,7 @@ def _seed(folder: Folder, geography: Geography, notes: Notes) -> tuple[Names, Po
     persons = None if persons is None else _named(persons, [key], "persons")
     seed = pool.joined(households, persons, key, notes)
     if names.weight:
-        seed = seed._replace(weight=pool.survey_weights(households[names.weight]))
+        seed = seed._replace(weight=read_weights(households[names.weight]))
     if level:
         seed = seed._replace(area=positions(households[level], geography.ids[level]))
         outside = households[level][seed.area < 0].unique()

@@ -17,9 +17,10 @@ from jaxgen.population.totals.generation import Generation, generated_pool
 from jaxgen.population.totals.outputs import Placed, Request, Synthesis
 from jaxgen.population.totals.problem import TOTALS, Problem, read_problem
 from jaxgen.tables.files import Source
+from jaxgen.tables.names import as_list
 from jaxgen.tables.reading import DEFAULT_READING, Reading
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 MODELS = ("masked", "clone")
 
@@ -98,8 +99,8 @@ def synthesize(
     if "weights" in request.files:
         weights, fit = _weights(problem, folder, notes)
     if "households" in request.files:
-        codes = [categorical] if isinstance(categorical, str) else list(categorical or ())
-        how = None if model == "clone" else Generation(int(seed), config, codes, pool)
+        codes = as_list(categorical)
+        how = None if model == "clone" else Generation(int(seed), config, codes, pool, reading)
         placed, fit = _population(problem, request, how, np.random.default_rng(seed), notes)
     checks.note_misses(fit, notes)
     result = Synthesis(fit, weights, placed, request, notes, folder.files)
@@ -131,7 +132,7 @@ def _population(
         incidence = pool.incidence(problem.controls)
     checks.check_support(problem, incidence, "generated" if how else "seed", notes)
     zones = problem.geography.zones
-    logger.info(
+    _log.info(
         "Placing %s households in %s zones.", f"{problem.demand.sum():,.0f}", f"{len(zones):,}"
     )
     placed = allocation.allocate(problem, pool, incidence, rng, notes)

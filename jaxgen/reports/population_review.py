@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxgen.evaluation.reference import Evaluation
+from jaxgen.evaluation.scores import Evaluation
 from jaxgen.metrics.counting import Sample
-from jaxgen.reports.verdict import Finding, Grade, Verdict, judge, number, percent, score_text
+from jaxgen.reports.verdict import Finding, Grade, Verdict, judge
+from jaxgen.reports.wording import number, percent, score_text
 from jaxgen.reports.yardsticks import (
     Copying,
     copied,

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from jaxgen.errors import InputError
 from jaxgen.tables.distinct import among, as_mask, joined, matches, sample
 
 # Missing among numbers, dates and booleans; among words they are words.
@@ -91,9 +92,8 @@ def declared_missing(text: pa.Array, markers: tuple[str, ...]) -> np.ndarray:
     """Which cells are markers; a marker such as -9 also stands for -9.0."""
     if not markers:
         return np.zeros(len(text), bool)
-    return among(text, markers) | among(
-        pc.replace_substring_regex(text, r"(\d)[.,]0+$", r"\1"), markers
-    )
+    without_zeros = pc.replace_substring_regex(text, r"(\d)[.,]0+$", r"\1")
+    return among(text, markers) | among(without_zeros, markers)
 
 
 def marker_numbers(markers: tuple[str, ...]) -> np.ndarray:
@@ -133,3 +133,10 @@ def fixed_places(plain: pa.Array) -> int | None:
         return None
     places = pc.unique(pc.subtract(pc.utf8_length(plain), pc.find_substring(plain, ".")))
     return places[0].as_py() - 1 if len(places) == 1 else None
+
+
+def ambiguous_number(start: str) -> InputError:
+    return InputError(
+        f"{start}, whose mark may be a decimal or a thousands mark. "
+        "Set --decimal='.' or --decimal=',' to say which is the decimal one."
+    )

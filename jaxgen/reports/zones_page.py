@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from jaxgen.population.totals import MISSED
 from jaxgen.reports import charts
 from jaxgen.reports.document import Plot, Report, Section, Table
-from jaxgen.reports.verdict import Finding, Grade, counted, judge, percent
+from jaxgen.reports.verdict import Finding, Grade, judge
+from jaxgen.reports.wording import counted, percent
 
-MISSED = 0.999  # less than a whole household or person off is as near as a count can get
 MOST_CONTROLS, MOST_MISSES, MOST_NOTES, LONGEST_NOTE = 60, 20, 40, 600
 
 

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from jaxgen.tables import date_numbers
-from jaxgen.tables.dates import Stamps, to_seconds
 from jaxgen.tables.distinct import Distinct, among
-from jaxgen.tables.numerals import Numerals, as_floats, declared_missing, not_available
+from jaxgen.tables.spelling import date_numbers
+from jaxgen.tables.spelling.dates import DAY, Stamps, to_seconds
+from jaxgen.tables.spelling.numerals import Numerals, as_floats, declared_missing, not_available
 from jaxgen.tables.storage import numpy_dtype, time_zone
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ def encode(column: "Column", series: pd.Series) -> tuple[np.ndarray, np.ndarray]
     held = numpy_dtype(series.dtype).kind
     if held == "M" and column.kind == "date":
         numbers = wall_clock(series, column.zone)
-        return numbers % 86_400 if column.is_time_of_day else numbers, np.zeros(len(series), bool)
+        return numbers % DAY if column.is_time_of_day else numbers, np.zeros(len(series), bool)
     if held == "m" and (column.is_time_of_day or _is_duration(column)):
         return durations(series), np.zeros(len(series), bool)
     if held in "iufb" and column.kind != "date" and not column.offset:
@@ -91,7 +91,7 @@ def _dates(column: "Column", text: pa.Array) -> np.ndarray:
         instants = pd.to_datetime((seconds - stamps.offset)[zoned], unit="s", utc=True)
         seconds[zoned] = wall_clock(instants.round("us"), column.zone)
     if column.is_time_of_day:
-        return seconds % 86_400
+        return seconds % DAY
     return np.where(stamps.has_day | np.isnan(stamps.clock), seconds, np.nan)
 
 

@@ -19,13 +19,13 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from jaxgen.errors import InputError, unknown
 from jaxgen.tables import limits
 from jaxgen.tables.distinct import shown
-from jaxgen.tables.grid import Grid
-from jaxgen.tables.headers import HEAD_ROWS, find_header
+from jaxgen.tables.formats.grid import Grid
+from jaxgen.tables.formats.headers import HEAD_ROWS, find_header
 from jaxgen.tables.names import folded
 from jaxgen.tables.reading import Reading
 from jaxgen.tables.storage import plain_values
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 _CELL_CHARACTERS = 32_767
 _EXACT_DIGITS = 15

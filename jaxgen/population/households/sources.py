@@ -10,9 +10,9 @@ import pandas as pd
 from jaxgen.errors import InputError
 from jaxgen.fitted.checkpoint import Record
 from jaxgen.fitted.population_model import PopulationModel
-from jaxgen.population.households.household_roles import plain_numbers
-from jaxgen.population.households.household_survey import MAX_MEMBERS
 from jaxgen.population.households.members import Members
+from jaxgen.population.households.roles import plain_numbers
+from jaxgen.population.households.survey import MAX_MEMBERS
 from jaxgen.population.roster import Roster, member_rows
 from jaxgen.population.rules.enforcing import Change, redrawn_rows
 from jaxgen.population.rules.rule_text import Statement

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from jaxgen.errors import InputError
 from jaxgen.tables import limits
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 HEAD_ROWS = 200
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?")
@@ -36,14 +36,14 @@ def find_header(head: list[tuple[int, list[str]]], source: str) -> Header:
                 "as many column names. Add the names, or set --separator (';' for one column of "
                 "numbers with decimal commas)."
             )
-        logger.warning("%s has no header, so its columns are named column_1, column_2, ...", source)
+        _log.warning("%s has no header, so its columns are named column_1, column_2, ...", source)
         numbered = [f"column_{i + 1}" if _any_in(rows, i) else "" for i in range(len(names))]
         return Header(numbered, head[0][0])
     for line, row in head[at + 1 :]:
         if any(map(str.strip, row[len(rows[at]) :])):
             raise uneven(source, line, len(row), len(rows[at]))
     if at:
-        logger.warning("%s: the column names are taken from line %d.", source, head[at][0])
+        _log.warning("%s: the column names are taken from line %d.", source, head[at][0])
     return Header(names, head[at][0] + 1)
 
 

@@ -9,14 +9,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxgen.tables import numerals
 from jaxgen.tables.distinct import about_cell, among, as_mask, matches
-from jaxgen.tables.grid import Cells, Grid, data_rows
-from jaxgen.tables.headers import column_names
+from jaxgen.tables.formats.grid import Cells, Grid, data_rows
+from jaxgen.tables.formats.headers import column_names
 from jaxgen.tables.names import folded
-from jaxgen.tables.number_text import ambiguous_number
-from jaxgen.tables.numerals import Numerals
 from jaxgen.tables.reading import Reading
+from jaxgen.tables.spelling import numerals
+from jaxgen.tables.spelling.numerals import Numerals
 
 
 def typed_frame(
@@ -86,7 +85,7 @@ def _check_points(name: str, cells: Cells, index: pd.Index) -> None:
     unsure = np.isfinite(point + comma) & (point != comma) & matches(cells.text, r".*\..*")
     if unsure.any() and not numerals.decimal_evidence(cells.text.drop_null()):
         series = _spread(cells.text, cells, index).rename(name)
-        raise ambiguous_number(about_cell(series, int(unsure[cells.codes].argmax())))
+        raise numerals.ambiguous_number(about_cell(series, int(unsure[cells.codes].argmax())))
 
 
 def _booleans(text: pa.Array) -> pa.Array | None:
@@ -95,11 +94,9 @@ def _booleans(text: pa.Array) -> pa.Array | None:
     lower = pc.ascii_lower(text)
     true, false = among(lower, ("true",)), among(lower, ("false",))
     absent = numerals.not_available(text) | as_mask(text.is_null())
-    return (
-        pa.array(true, mask=absent)
-        if (true | false).any() and (true | false | absent).all()
-        else None
-    )
+    if not (true | false).any() or not (true | false | absent).all():
+        return None
+    return pa.array(true, mask=absent)
 
 
 def _numbers(text: pa.Array, decimal: str | None) -> pa.Array | None:

@@ -10,9 +10,9 @@ import pandas as pd
 from jaxgen.errors import InputError, unknown
 from jaxgen.fitted.base import MAX_CELLS_IN_MEMORY, Sampler, checked_count
 from jaxgen.fitted.checkpoint import Record
-from jaxgen.population.households.household_roles import plain_numbers
-from jaxgen.population.households.household_sources import Copied, Learned
-from jaxgen.population.households.household_survey import Table
+from jaxgen.population.households.roles import plain_numbers
+from jaxgen.population.households.sources import Copied, Learned
+from jaxgen.population.households.survey import Table
 from jaxgen.population.roster import Roster, concatenated
 from jaxgen.population.rules.enforcing import enforce, given_rows
 from jaxgen.population.rules.rulebook import parse_rules

@@ -7,14 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jaxgen.errors import InputError
-from jaxgen.tables import numerals
 from jaxgen.tables.columns import Column
 from jaxgen.tables.distinct import Distinct, as_mask, matches, sample
 from jaxgen.tables.lattice import are_whole
 from jaxgen.tables.limits import MAX_CATEGORIES
 from jaxgen.tables.markers import note_marker, recurring_marker, recurs
-from jaxgen.tables.numerals import Numerals, not_available
 from jaxgen.tables.reading import Reading
+from jaxgen.tables.spelling import numerals
+from jaxgen.tables.spelling.numerals import Numerals, not_available
 
 _FEW_CODES = 32
 _FEW_MARKERS = 10
@@ -50,7 +50,7 @@ def numbers_in_text(
     if bad.any() and not marker:
         raise _not_a_number(distinct, bad, misspelt, other.decimal)
     if not decimal and (unsure := readable & matches(text, r".*,.*")).any():
-        raise ambiguous_number(distinct.first(unsure))
+        raise numerals.ambiguous_number(distinct.first(unsure))
     plain = plain.filter(readable)
     column = replace(
         blank, numerals=replace(spelling, places=numerals.fixed_places(plain)), marker=marker
@@ -60,13 +60,6 @@ def numbers_in_text(
     if integers is None and not forced and matches(plain, numerals.INTEGER).all():
         return None  # too long for any quantity
     return column, values if integers is None else np.asarray(integers)
-
-
-def ambiguous_number(start: str) -> InputError:
-    return InputError(
-        f"{start}, whose mark may be a decimal or a thousands mark. "
-        "Set --decimal='.' or --decimal=',' to say which is the decimal one."
-    )
 
 
 def _are_mostly_words(text: pa.Array, spelling: Numerals) -> bool:

@@ -10,12 +10,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxgen.tables import limits, numerals
+from jaxgen.tables import limits
 from jaxgen.tables.distinct import as_mask, matches
 from jaxgen.tables.names import folded
-from jaxgen.tables.numerals import Numerals
+from jaxgen.tables.spelling import numerals
+from jaxgen.tables.spelling.numerals import Numerals
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 CELLS = pa.dictionary(pa.int32(), pa.large_string())
 _BATCH_CELLS = 500_000
@@ -67,9 +68,8 @@ class Grid:
         while batch := list(islice(rows, max(_BATCH_CELLS // len(header), 1))):
             lines.append(np.array([line for line, _ in batch]))
             limits.check_rows(sum(map(len, lines)), source)
-            for chunk, cells in zip(
-                chunks, zip(*(row for _, row in batch), strict=True), strict=True
-            ):
+            by_column = zip(*(row for _, row in batch), strict=True)
+            for chunk, cells in zip(chunks, by_column, strict=True):
                 chunk.append(pa.array(cells, pa.large_string()).dictionary_encode())
         columns = [Cells.of(pa.chunked_array(chunk, CELLS)) for chunk in chunks]
         return cls(source, header, columns, np.concatenate(lines))
@@ -97,7 +97,7 @@ def _without_gaps(grid: Grid) -> Grid:
         apart = len(below) and grid.lines[below[0]] > grid.lines[full[-1]] + 1
         notes = (cells.text.take(cells.codes[below]) for cells in grid.columns)
         if apart and all(matches(text, r"(?s)|.*\pL.*").all() for text in notes):
-            logger.warning(
+            _log.warning(
                 "%s: left out the notes from line %d on.", grid.source, grid.lines[below[0]]
             )
             kept[below] = False
@@ -112,10 +112,9 @@ def _without_total(grid: Grid) -> Grid:
     if not _TOTAL.fullmatch(folded(next(filter(None, last)))):
         return grid
     for cells in grid.columns:
-        numbers = Numerals(numerals.decimal_evidence(cells.text) or ".").read(cells.text)[
-            cells.codes
-        ]
+        spelling = Numerals(numerals.decimal_evidence(cells.text) or ".")
+        numbers = spelling.read(cells.text)[cells.codes]
         if numbers[-1] and np.isclose(np.nansum(numbers[:-1]), numbers[-1], rtol=1e-4, atol=0):
-            logger.warning("%s: left out the totals in line %d.", grid.source, grid.lines[-1])
+            _log.warning("%s: left out the totals in line %d.", grid.source, grid.lines[-1])
             return grid.rows(grid.lines != grid.lines[-1])
     return grid

@@ -1,14 +1,14 @@
 """Reads a survey of persons, or of households and persons, into a weighted roster."""
 
 import logging
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError
-from jaxgen.population.ids import check_ids, positions
+from jaxgen.population.ids import check_ids, membership
 from jaxgen.population.notes import Notes
 from jaxgen.population.roster import Roster
 from jaxgen.tables.files import Source, find_columns, read_table
@@ -69,13 +69,15 @@ def read_survey(
 
     weights = np.ones(len(roster.sizes))
     if weight is not None:
-        weight = _one_column(pd.DataFrame(columns=order), weight, "weight")
+        weight = _one_column(order, weight, "weight")
         if weight == key:
             raise InputError(f"Column {key!r} cannot be both the household and the weight.")
         weights = _weights(roster, weight)
         unused = [weight, renamed.get(weight, weight)]
-        kept = (frame.drop(columns=unused, errors="ignore") for frame in roster[:2])
-        roster = Roster(*kept, roster.sizes)  # type: ignore[call-arg]
+        roster = roster._replace(
+            households=roster.households.drop(columns=unused, errors="ignore"),
+            persons=roster.persons.drop(columns=unused, errors="ignore"),
+        )
     if not weights.all():
         _log.warning("Left out %s households of weight zero.", f"{(weights == 0).sum():,}")
         roster, weights = roster.take(np.flatnonzero(weights)), weights[weights > 0]
@@ -84,8 +86,8 @@ def read_survey(
     return Survey(roster, weights / weights.max(), ids, order, tables)
 
 
-def _one_column(frame: pd.DataFrame, name: Hashable, role: str) -> Any:
-    found = find_columns(frame, name, f"{role} column")
+def _one_column(table: Iterable[Any], name: Hashable, role: str) -> Any:
+    found = find_columns(table, name, f"{role} column")
     if len(found) != 1:
         raise InputError(f"Name one {role} column.")
     return found[0]
@@ -98,17 +100,11 @@ def _grouped(people: pd.DataFrame, key: Hashable) -> Roster:
 
 
 def _joined(homes: pd.DataFrame, people: pd.DataFrame, key: Hashable, notes: Notes) -> Roster:
-    check_ids(homes[key], "the households")
-    owner = positions(people[key], homes[key])
-    orphans = owner < 0
-    if orphans.all():
-        raise InputError(f"No person's {key} is among the households. Check the id columns.")
-    message = f"Left out {orphans.sum():,} persons whose {key} is not among the households"
-    notes.add(message, people[key][orphans].unique())
-    sizes = np.bincount(owner[~orphans], minlength=len(homes))
+    rows, sizes, orphans = membership(people[key], homes[key])
+    message = f"Left out {len(orphans):,} persons whose {key} is not among the households"
+    notes.add(message, orphans.unique())
     notes.add(f"Left out {(sizes == 0).sum():,} households without persons", homes[key][sizes == 0])
-    members = people.iloc[np.argsort(owner, stable=True)[orphans.sum() :]]
-    return Roster(homes[sizes > 0], members, sizes[sizes > 0])
+    return Roster(homes[sizes > 0], people.iloc[rows], sizes[sizes > 0])
 
 
 def _check_sizes(roster: Roster, key: Hashable) -> None:
@@ -155,9 +151,8 @@ def _shared(values: pd.Series, roster: Roster) -> pd.Series | None:
     highest = np.maximum.reduceat(codes, roster.starts)
     agrees = codes == np.repeat(highest, roster.sizes)
     gaps = ~np.logical_and.reduceat(agrees, roster.starts)
-    if (codes[~agrees] >= 0).any() or gaps.sum() > 0.05 * np.sum(
-        (highest >= 0) & (roster.sizes > 1)
-    ):
+    could_differ = (highest >= 0) & (roster.sizes > 1)
+    if (codes[~agrees] >= 0).any() or gaps.sum() > 0.05 * could_differ.sum():
         return None
     rows = np.maximum.reduceat(np.where(agrees, np.arange(len(codes)), 0), roster.starts)
     return values.iloc[rows].set_axis(roster.households.index)

@@ -39,9 +39,8 @@ def is_whole_identifier(name: object, values: np.ndarray, rows: int) -> bool:
         return True
     if len(values) < max(rows, _ENOUGH_ROWS) or _TIME.fullmatch(words(name)):
         return False
-    return (
-        int(values.max()) - int(values.min()) < 1.3 * rows
-    )  # a sequence, perhaps split for testing
+    # A sequence may have gaps, where rows were split off for testing.
+    return int(values.max()) - int(values.min()) < 1.3 * rows
 
 
 def _is_named_as_one(name: object, distinct: int, rows: int) -> bool:

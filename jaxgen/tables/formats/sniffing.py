@@ -7,9 +7,9 @@ from pathlib import Path
 
 from jaxgen.errors import InputError
 from jaxgen.tables import limits
-from jaxgen.tables.compression import decompressed
+from jaxgen.tables.formats.compression import decompressed
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 EXCEL_HINT = re.compile(r'\s*"?sep=(.)"?[\s,;]*', re.IGNORECASE)
 _BLOCK = 1 << 22
@@ -74,7 +74,7 @@ def _encoding(block: bytes, source: str) -> str:
     if encoding is None:
         raise InputError(f"{source} is not text. Check its extension, or set --encoding.")
     if not encoding.lower().startswith("utf"):
-        logger.warning("%s is read as %s. If letters look wrong, set --encoding.", source, encoding)
+        _log.warning("%s is read as %s. If letters look wrong, set --encoding.", source, encoding)
     return encoding
 
 

@@ -15,14 +15,14 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from jaxgen.errors import InputError
-from jaxgen.tables.compression import decompressed
 from jaxgen.tables.distinct import matches
-from jaxgen.tables.grid import CELLS, Cells, Grid
-from jaxgen.tables.headers import HEAD_ROWS, find_header, uneven
+from jaxgen.tables.formats.compression import decompressed
+from jaxgen.tables.formats.grid import CELLS, Cells, Grid
+from jaxgen.tables.formats.headers import HEAD_ROWS, find_header, uneven
+from jaxgen.tables.formats.sniffing import EXCEL_HINT, find_separator, scan
 from jaxgen.tables.reading import Reading
-from jaxgen.tables.sniffing import EXCEL_HINT, find_separator, scan
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 _BLOCK = 1 << 22
 
@@ -128,4 +128,4 @@ def _even_rows(
         last = line
         yield line, row if len(row) == width else (row + [""] * width)[:width]
     if note:
-        logger.warning("%s: left out the notes from line %d on.", source, note[0])
+        _log.warning("%s: left out the notes from line %d on.", source, note[0])

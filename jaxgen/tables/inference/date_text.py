@@ -10,13 +10,13 @@ import pyarrow as pa
 
 from jaxgen.errors import InputError
 from jaxgen.tables.columns import Column
-from jaxgen.tables.dates import DAY, Stamps, find_pattern, looks_dated
 from jaxgen.tables.distinct import Distinct, matches
 from jaxgen.tables.markers import note_marker, recurring_marker
-from jaxgen.tables.numerals import not_available
 from jaxgen.tables.reading import Reading
+from jaxgen.tables.spelling.dates import DAY, Stamps, find_pattern, looks_dated
+from jaxgen.tables.spelling.numerals import not_available
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 _FEW_DATES = 32
 _RARE_SHARE = 0.1
@@ -72,7 +72,7 @@ def _on_one_clock(column: Column, seconds: np.ndarray, offsets: np.ndarray) -> C
     if np.nanmax(offsets) != offset:
         zone = f"{'-' if offset < 0 else '+'}{abs(offset) // 3600:02}:{abs(offset) // 60 % 60:02}"
         pattern = re.sub(r" ?(Z|UTC|GMT|[-+][\d:]+)$", "", pattern) + zone
-        logger.info("Column %r mixes UTC offsets; its times are kept at %s.", column.name, zone)
+        _log.info("Column %r mixes UTC offsets; its times are kept at %s.", column.name, zone)
     step = date_step(seconds + np.nan_to_num(offset - offsets))
     return replace(column, utc_offset=offset, date_pattern=pattern, step=step)
 

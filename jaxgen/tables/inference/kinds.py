@@ -10,22 +10,35 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError
-from jaxgen.tables import date_numbers, limits
+from jaxgen.tables import limits
 from jaxgen.tables.columns import Column
-from jaxgen.tables.date_text import date_step, dates_in_text
-from jaxgen.tables.dates import to_seconds
-from jaxgen.tables.distinct import Distinct
-from jaxgen.tables.encoding import durations, wall_clock
-from jaxgen.tables.identifiers import is_text_identifier, is_whole_identifier
+from jaxgen.tables.distinct import Distinct, holds_text
+from jaxgen.tables.inference.date_text import date_step, dates_in_text
+from jaxgen.tables.inference.identifiers import is_text_identifier, is_whole_identifier
+from jaxgen.tables.inference.number_text import numbers_in_text
 from jaxgen.tables.lattice import EXACT_INTEGERS, are_whole, find_step
 from jaxgen.tables.markers import without_markers
 from jaxgen.tables.names import find_columns, folded
-from jaxgen.tables.number_text import numbers_in_text
-from jaxgen.tables.numerals import Numerals
 from jaxgen.tables.reading import DEFAULT_READING, Reading
+from jaxgen.tables.spelling import date_numbers
+from jaxgen.tables.spelling.dates import to_seconds
+from jaxgen.tables.spelling.numerals import Numerals
 from jaxgen.tables.storage import Storage, numpy_dtype, plain_values, value_to_json
+from jaxgen.tables.to_numbers import durations, wall_clock
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
+
+# From pandas' name for the objects in a column to `Column.cells`.
+_OBJECTS = {
+    "integer": "int",
+    "floating": "float",
+    "mixed-integer-float": "float",
+    "decimal": "decimal",
+    "date": "date",
+    "datetime": "datetime",
+    "time": "time",
+    "timedelta": "timedelta",
+}
 
 
 def infer_columns(
@@ -60,12 +73,7 @@ def _infer(series: pd.Series, reading: Reading, wanted: str | None) -> Column:
         column = _measured(blank, distinct, reading, forced=wanted == "number")
         if column is not None:
             return column
-    worded = pd.api.types.infer_dtype(distinct.values) in (
-        "string",
-        "bytes",
-        "mixed",
-        "mixed-integer",
-    )
+    worded = holds_text(distinct.values) or pd.api.types.infer_dtype(distinct.values) == "bytes"
     rows = int(distinct.counts.sum())
     if wanted is None and worded and is_text_identifier(name, len(distinct.values), rows):
         return Column(name, "identifier")
@@ -86,23 +94,11 @@ def _measured(blank: Column, distinct: Distinct, reading: Reading, forced: bool)
     if not len(values):
         return replace(blank, step=1.0, cells="text") if forced else None
     cells = pd.api.types.infer_dtype(values)
-    if cells in ("string", "mixed", "mixed-integer") or (forced and cells not in _OBJECTS):
+    if holds_text(values) or (forced and cells not in _OBJECTS):
         return _from_text(replace(blank, cells="text"), distinct, reading, forced)
     if cells in _OBJECTS:
         return _from_objects(replace(blank, cells=_OBJECTS[cells]), distinct, forced)
     return None
-
-
-_OBJECTS = {
-    "integer": "int",
-    "floating": "float",
-    "mixed-integer-float": "float",
-    "decimal": "decimal",
-    "date": "date",
-    "datetime": "datetime",
-    "time": "time",
-    "timedelta": "timedelta",
-}
 
 
 def _from_text(blank: Column, distinct: Distinct, reading: Reading, forced: bool) -> Column | None:
@@ -128,9 +124,9 @@ def _from_objects(blank: Column, distinct: Distinct, forced: bool) -> Column | N
         places = max(-value.as_tuple().exponent for value in values if value.is_finite())
         blank = replace(blank, numerals=Numerals(places=max(places, 0)))
     numbers = np.array(values.tolist(), None if blank.cells == "int" else np.float64)
-    return _numeric(
-        blank, distinct, numbers.astype(float) if numbers.dtype == object else numbers, forced
-    )
+    if numbers.dtype == object:  # integers beyond 64 bits
+        numbers = numbers.astype(float)
+    return _numeric(blank, distinct, numbers, forced)
 
 
 def _numeric(blank: Column, distinct: Distinct, values: np.ndarray, forced: bool) -> Column | None:
@@ -175,11 +171,9 @@ def _natural_order(label: Any) -> tuple[int, Any, str]:
     number = label.left if isinstance(label, pd.Interval) else label
     if isinstance(number, str) and number.removeprefix("-").replace(".", "", 1).isdecimal():
         number = float(number)
-    return (
-        (0, number, repr(label))
-        if isinstance(number, int | float)
-        else (1, str(label), repr(label))
-    )
+    if isinstance(number, int | float):
+        return 0, number, repr(label)
+    return 1, str(label), repr(label)
 
 
 def _warn_of_twins(name: Hashable, labels: list[Any]) -> None:
@@ -187,7 +181,7 @@ def _warn_of_twins(name: Hashable, labels: list[Any]) -> None:
     for key, count in Counter(keys.values()).most_common(1):
         if count > 1:
             twins = " and ".join(repr(label) for label in keys if keys[label] == key)
-            logger.warning(
+            _log.warning(
                 "Column %r has %s as separate categories. If they are one, spell them alike.",
                 name,
                 twins,

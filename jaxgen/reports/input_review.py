@@ -5,30 +5,16 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
-import jax
 import numpy as np
 import pandas as pd
 
 from jaxgen.fitted.input_model import InputModel
-from jaxgen.metrics import forecasts
 from jaxgen.metrics.forecasts import LEVELS
-from jaxgen.reports.verdict import (
-    Finding,
-    Grade,
-    Verdict,
-    counted,
-    judge,
-    number,
-    percent,
-    score_text,
-)
+from jaxgen.reports.observed import Forecast, Observed
+from jaxgen.reports.verdict import Finding, Grade, Verdict, judge
+from jaxgen.reports.wording import counted, number, percent, score_text
 from jaxgen.simulation.calibration import pit_by_target
 from jaxgen.simulation.drift import fit_check
-from jaxgen.tables.columns import Column
-from jaxgen.tables.files import find_columns
-from jaxgen.tables.given import Given
-from jaxgen.tables.schema import Schema
-from jaxgen.tables.weights import read_weights
 
 MOST_ROWS = 10_000  # behind the figures and the verdict; the scores use every row
 FEWEST_ROWS = 30
@@ -38,77 +24,6 @@ SCORES = {
     "wasserstein": "distance between drawn and real values, all rows pooled",
     "coverage90": "real values inside the 90% interval",
 }
-
-
-@dataclass(frozen=True, eq=False)
-class Observed:
-    """Real rows as a model reads them, and their weights."""
-
-    rows: Given
-    weights: np.ndarray
-
-    @classmethod
-    def of(cls, rows: Given, weight: Hashable) -> "Observed":
-        if weight is None:
-            return cls(rows, np.ones(len(rows.frame)))
-        return cls(rows, read_weights(rows.frame[find_columns(rows.frame, [weight])[0]]))
-
-    def settled(self, schema: Schema) -> pd.DataFrame:
-        """The rows, to put to the model again with no flag to repeat and nothing to warn of."""
-        frame = self.rows.frame.copy(deep=False)
-        for column in self.rows.columns:
-            numbers = self.rows.numbers[column.name]
-            if column.kind == "category":
-                frame[column.name] = frame[column.name].mask(np.isnan(numbers))
-            elif column.date_pattern and column != schema.by_name[column.name]:
-                frame[column.name] = pd.to_datetime(numbers, unit="s")
-        return frame
-
-    def at_most(self, count: int) -> "Observed":
-        kept = np.flatnonzero(self.weights)
-        if len(kept) > count:
-            kept = np.sort(np.random.default_rng(0).choice(kept, count, replace=False))
-        frame, columns, numbers = self.rows
-        taken = {name: own[kept] for name, own in numbers.items()}
-        return Observed(Given(frame.iloc[kept], columns, taken), self.weights[kept])
-
-    def weights_of(self, target: Hashable) -> np.ndarray:
-        return np.where(np.isnan(self.rows.numbers[target]), 0.0, self.weights)
-
-    def pooled_quantiles(self, target: Hashable) -> np.ndarray:
-        """The target's quantiles over all rows: the forecast that ignores the conditions."""
-        weights = self.weights_of(target)
-        return weighted_quantiles(
-            self.rows.numbers[target][weights > 0], LEVELS, weights[weights > 0]
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class Forecast:
-    """One target in the held-out rows that have it, and what the model expected."""
-
-    column: Column
-    rows: np.ndarray  # positions among the reviewed rows
-    observed: np.ndarray
-    weights: np.ndarray
-    quantiles: np.ndarray  # [rows, LEVELS]
-    pit: np.ndarray
-    pooled: np.ndarray  # [LEVELS]
-
-    @functools.cached_property
-    def losses(self) -> np.ndarray:
-        """The quantile loss of each row, for the model and for the pooled quantiles."""
-        return np.stack([row_losses(self.observed, own) for own in (self.quantiles, self.pooled)])
-
-    def coverage(self, intervals: np.ndarray) -> np.ndarray:
-        """The share of rows inside each central interval, with ties spread by the PIT."""
-        inside = np.abs(2 * self.pit - 1)[:, None] <= intervals
-        return np.average(inside, axis=0, weights=self.weights)
-
-    @property
-    def size(self) -> float:
-        """The number of unweighted rows that would be as precise."""
-        return float(self.weights.sum() ** 2 / np.square(self.weights).sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,9 +55,8 @@ class InputReview:
     def forecasts(self) -> list[Forecast]:
         model, own = self.model, self.reviewed
         found, pit = [], pit_by_target(model, own.rows, self.seed)
-        for name, quantiles in model.quantile_numbers(
-            model.encode_conditions(own.rows), LEVELS
-        ).items():
+        by_target = model.quantile_numbers(model.encode_conditions(own.rows), LEVELS)
+        for name, quantiles in by_target.items():
             rows = np.flatnonzero(own.weights_of(name))
             past = self.train if self.train and self.train.weights_of(name).any() else self.test
             column, pooled = model.schema.by_name[name], past.pooled_quantiles(name)
@@ -230,19 +144,3 @@ def _coverage(forecast: Forecast) -> Finding | None:
     claim = f"The intervals of {forecast.column.name} {fault}."
     evidence = f"The 90% interval holds {percent(covered)} of the held-out values."
     return Finding(Grade.POOR if excess > 0.15 else Grade.CAUTION, claim, evidence)
-
-
-def weighted_quantiles(values: np.ndarray, levels: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return np.quantile(values, levels, weights=weights, method="inverted_cdf")
-
-
-def row_losses(observed: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
-    """Each row's quantile loss at `LEVELS`. Errors are taken in 64 bits, before the kernel's 32."""
-    errors = (quantiles - observed[:, None])[:, None]
-    return np.asarray(_row_losses(errors), float)
-
-
-@jax.jit
-@jax.vmap
-def _row_losses(errors: jax.Array) -> jax.Array:
-    return forecasts.quantile_loss(np.zeros(1), errors, LEVELS)

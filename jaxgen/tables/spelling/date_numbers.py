@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from jaxgen.tables.dates import DAY, from_seconds, to_seconds
 from jaxgen.tables.names import words
+from jaxgen.tables.spelling.dates import DAY, from_seconds, to_seconds
 
 COMPACT, SERIAL = "yyyymmdd", "spreadsheet"
 FORMS = (COMPACT, SERIAL)
