@@ -9,7 +9,7 @@ import pandas as pd
 import scipy.special
 
 from jaxgen.metrics.forecasts import LEVELS
-from jaxgen.studies import input_data
+from jaxgen.studies import input_data, population_data
 
 LARGE = 5000  # rows, from which a set has three splits and not ten
 TEST_ROWS = 500  # at most, since Treeffuser draws only some hundred values a second
@@ -63,7 +63,34 @@ NONLINEAR = {f"nonlinear{d}": d for d in (5, 10, 15, 20, 25)}
 INPUTS = (*NONLINEAR, *REAL_SETS)
 
 
+class PopulationSet(NamedTuple):
+    table: str
+    train_rows: int
+    splits: int
+
+
+POPULATIONS = {
+    "cps12": PopulationSet("cps12", 3677, 5),
+    "nhts12": PopulationSet("nhts12", 3677, 5),
+    "acs": PopulationSet("acs", 3677, 5),
+    "cps_full": PopulationSet("cps_full", 3677, 5),
+    "cps12_large": PopulationSet("cps12", 122_600, 3),
+}
+_ACS_NUMBERS = ("AGEP", "NOC", "NPF", "DENSITY", "PINCP", "POVPIP")
+_CPS_NUMBERS = (
+    *("age", "weeks_worked", "employer_size"),
+    *("wage_per_hour", "capital_gains", "capital_losses", "dividends"),
+)
+# The file, its weights (left out), its numeric columns, and the bins for scoring.
+_WIDE = {
+    "acs": ("acs", ["PWGTP", "WGTP"], _ACS_NUMBERS, {"AGEP": 5}),
+    "cps_full": ("cps", ["weight"], _CPS_NUMBERS, {"age": 5, "weeks_worked": 5}),
+}
+
+
 def split_count(name: str, data: str) -> int:
+    if name in POPULATIONS:
+        return POPULATIONS[name].splits
     return 10 if name in REAL_SETS and len(_input_table(name, data)) < LARGE else 3
 
 
@@ -88,3 +115,24 @@ def _input_table(name: str, data: str) -> pd.DataFrame:
         column, pattern = own.date
         table[column] = pd.to_datetime(table[column], format=pattern)
     return table.dropna(subset=list(own.targets))
+
+
+def population_split(name: str, number: int, data: str) -> population_data.Population:
+    """The first `train_rows` train. The files are shuffled by household, so a split rotates one."""
+    own = POPULATIONS[name]
+    whole = _population(own.table, data)
+    rows = len(whole.table)
+    order = np.roll(np.arange(rows), -number * (rows // own.splits))
+    return whole._replace(table=whole.table.iloc[order])
+
+
+@functools.cache
+def _population(name: str, data: str) -> population_data.Population:
+    if name not in _WIDE:
+        return population_data.benchmark(name, data)
+    file, weights, numeric, bins = _WIDE[name]
+    table = pd.read_parquet(Path(data, "populations", f"{file}.parquet")).drop(columns=weights)
+    for column in table[list(numeric)].select_dtypes("str"):
+        table[column] = pd.to_numeric(table[column].mask(table[column] == "N"))  # not applicable
+    roles = {"numeric": numeric, "categorical": tuple(table.columns.drop(list(numeric)))}
+    return population_data.Population(table, roles, [], bins, {})
