@@ -205,3 +205,12 @@ def test_inputs_are_never_overwritten(tmp_path):
     PERSONS.to_csv(tmp_path / "persons.csv", index=False)
     with pytest.raises(InputError, match="is also the input"):
         export(tmp_path, "activitysim", tmp_path)
+
+
+def test_the_folder_and_the_map_may_start_at_home(folder, monkeypatch):
+    monkeypatch.setenv("HOME", str(folder))
+    (folder / "map.yaml").write_text("persons:\n  drop: [drives]\n")
+    export("~", "starsim", folder / "out", map="~/map.yaml")
+    assert "drives" not in pd.read_csv(folder / "out/people.csv")
+    with pytest.raises(InputError, match="map takes"):
+        export(folder, "starsim", folder / "out", map=["drives"])

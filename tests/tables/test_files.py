@@ -15,6 +15,7 @@ from pandas.testing import assert_frame_equal
 from jaxgen.errors import InputError
 from jaxgen.tables import limits
 from jaxgen.tables.files import find_columns, place, read_table
+from jaxgen.tables.formats import sniffing
 from jaxgen.tables.inference import infer_columns
 from jaxgen.tables.reading import Reading
 
@@ -63,6 +64,8 @@ SAVED = {
     "old line ends": lambda t: csv(t, lineterminator="\r"),
     "bom": lambda t: csv(t, lineterminator="\r\n").encode("utf-8-sig"),
     "utf-16": lambda t: csv(t, sep="\t").encode("utf-16"),
+    "utf-16 without a mark": lambda t: csv(t).encode("utf-16-le"),
+    "utf-16, big end first": lambda t: csv(t, lineterminator="\r\n").encode("utf-16-be"),
     "cp1252": lambda t: csv(t).encode("cp1252"),
     "titles": lambda t: "Survey, 2020\n\n# source: x\n" + csv(t),
     "padded title": lambda t: "Survey;;;;;\n;;;;;\n" + csv(t, sep=";"),
@@ -83,6 +86,28 @@ SAVED = {
 def test_saved_forms_give_the_clean_table(read, form, rows):
     clean = table(rows)
     assert_frame_equal(read(SAVED[form](clean)).reset_index(drop=True), clean)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "header", "words"),
+    [
+        ("cp1252", "town", ["Málaga", "Logroño"]),
+        ("cp1250", "miasto", ["Łódź", "Kraków", "Gdańsk"]),
+        ("cp1251", "город", ["Москва", "Казань"]),
+        ("cp932", "都道府県", ["東京都", "大阪府", "北海道"]),
+        ("gb18030", "城市", ["北京市", "上海市"]),
+    ],
+)
+def test_windows_code_pages(read, encoding, header, words):
+    clean = pd.DataFrame({header: words * 20}).assign(x=1234.25, y=lambda t: t.index * 77)
+    assert read(csv(clean).encode(encoding))[header].tolist() == words * 20
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_accent_may_come_late(read, monkeypatch, encoding):
+    monkeypatch.setattr(sniffing, "_BLOCK", 1000)
+    content = "town,n\n" + "Oslo,1\n" * 400 + "Zürich,2\n"
+    assert read(content.encode(encoding)).town.iloc[-1] == "Zürich"
 
 
 def zipped(content):

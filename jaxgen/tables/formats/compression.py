@@ -74,7 +74,7 @@ _WRITERS: dict[str, Callable[[Any, Path], Opened]] = {
     "": lambda raw, _: contextlib.nullcontext(raw),
     ".gz": lambda raw, _: gzip.GzipFile("", "wb", 4, raw, mtime=0),
     ".bz2": lambda raw, _: bz2.BZ2File(raw, "wb"),
-    ".xz": lambda raw, _: lzma.LZMAFile(raw, "wb", preset=1),
+    ".xz": lambda raw, _: lzma.LZMAFile(raw, "wb", preset=1),  # noqa: SIM115
     ".zst": lambda raw, _: pa.CompressedOutputStream(raw, "zstd"),
     ".zip": _zipping,
 }

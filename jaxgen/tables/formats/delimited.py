@@ -19,7 +19,7 @@ from jaxgen.tables.distinct import matches
 from jaxgen.tables.formats.compression import decompressed
 from jaxgen.tables.formats.grid import CELLS, Cells, Grid
 from jaxgen.tables.formats.headers import HEAD_ROWS, find_header, uneven
-from jaxgen.tables.formats.sniffing import EXCEL_HINT, find_separator, scan
+from jaxgen.tables.formats.sniffing import EXCEL_HINT, find_encoding, find_separator, scan
 from jaxgen.tables.reading import Reading
 
 _log = logging.getLogger(__name__)
@@ -63,7 +63,8 @@ def read_delimited(
     path: Path, source: str, reading: Reading, comment: str | None
 ) -> tuple[Grid, str]:
     """The grid of a text file, and its separator."""
-    file = TextFile(path, source, scan(path, source, reading.encoding), comment)
+    telling = scan(path, source)
+    file = TextFile(path, source, reading.encoding or find_encoding(telling, source), comment)
     try:
         separator = reading.separator or find_separator(list(islice(file.lines(), HEAD_ROWS)))
         filled = (entry for entry in file.rows(separator) if any(map(str.strip, entry[1])))

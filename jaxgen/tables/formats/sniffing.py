@@ -1,8 +1,8 @@
 """A text file's encoding, by chardet, and its separator, by CleverCSV."""
 
-import codecs
 import logging
 import re
+from itertools import filterfalse
 from pathlib import Path
 
 from jaxgen.errors import InputError
@@ -21,17 +21,32 @@ _ENCODINGS = (
 )
 
 
-def scan(path: Path, source: str, encoding: str | None) -> str:
-    """The file's encoding, from a quick pass that also refuses too many lines."""
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    lines = 0
+def scan(path: Path, source: str) -> bytes:
+    """The first cells that are not plain ASCII, from a pass that also refuses too many lines.
+
+    They alone tell encodings apart, and a table of numbers may have its first accent anywhere.
+    """
+    telling, lines = b"", 0
     with decompressed(path) as raw:
         while block := raw.read(_BLOCK):
             lines += block.count(b"\n")
             limits.check_rows(lines - 1, source)
-            if encoding is None and not _is_utf8(decoder, block):
-                encoding = _encoding(block, source)
-    return encoding or "utf-8"
+            if not telling and not _is_plain(block):
+                cells = dict.fromkeys(re.split(rb"[,;\t\r\n]", block))
+                telling = b" ".join(filterfalse(_is_plain, cells))
+    return telling
+
+
+def find_encoding(telling: bytes, source: str) -> str:
+    """The encoding of the cells that `scan` found: UTF-8 if there are none."""
+    import chardet
+
+    encoding = chardet.detect(telling, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
+        raise InputError(f"{source} is not text. Check its extension, or set --encoding.")
+    if not encoding.lower().startswith("utf"):
+        _log.warning("%s is read as %s. If letters look wrong, set --encoding.", source, encoding)
+    return encoding
 
 
 def find_separator(lines: list[str]) -> str:
@@ -51,31 +66,8 @@ def find_separator(lines: list[str]) -> str:
     return marks[0] if marks else " " if _are_aligned_numbers(lines) else ","
 
 
-def _is_utf8(decoder: codecs.IncrementalDecoder, block: bytes) -> bool:
-    try:
-        decoder.decode(block)
-    except UnicodeError:
-        return False
-    return not _is_wide(block)
-
-
-def _is_wide(block: bytes) -> bool:
-    """UTF-16 has a zero byte in every digit and Latin letter."""
-    return 8 * block.count(0) > len(block)
-
-
-def _encoding(block: bytes, source: str) -> str:
-    import chardet
-
-    if not _is_wide(block):  # digits would drown the few cells that tell code pages apart
-        cells = dict.fromkeys(re.split(rb"[,;\t\r\n]", block))
-        block = b" ".join(cell for cell in cells if not cell.isascii())
-    encoding = chardet.detect(block, include_encodings=_ENCODINGS)["encoding"]
-    if encoding is None:
-        raise InputError(f"{source} is not text. Check its extension, or set --encoding.")
-    if not encoding.lower().startswith("utf"):
-        _log.warning("%s is read as %s. If letters look wrong, set --encoding.", source, encoding)
-    return encoding
+def _is_plain(text: bytes) -> bool:
+    return text.isascii() and b"\0" not in text
 
 
 def _are_aligned_numbers(lines: list[str]) -> bool:
