@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from jaxgen.blocks import block_length, in_blocks, one_ahead, padded_rows
+from jaxgen.blocks import block_length, in_blocks, padded_rows
 from jaxgen.errors import InputError
 from jaxgen.fitted import scoring
-from jaxgen.fitted.base import Fitted, checked_count
+from jaxgen.fitted.base import checked_count
+from jaxgen.fitted.drawing import Block, Draw, Drawing
 from jaxgen.layout import Rows
 from jaxgen.metrics.forecasts import LEVELS
 from jaxgen.tables.columns import Column
@@ -19,7 +20,7 @@ from jaxgen.tables.limits import check_output_rows
 from jaxgen.tables.schema import Numbers, encode
 from jaxgen.tables.weights import read_weights
 from jaxgen.training.batches import take
-from jaxgen.training.devices import seed_key
+from jaxgen.training.devices import seed_words
 
 if TYPE_CHECKING:
     from jaxgen.streams.stream import Stream
@@ -29,7 +30,7 @@ _MOST_KEPT_DRAWS = 1 << 22  # held at once to estimate something from them
 _CRPS_DRAWS = 256
 
 
-class InputModel(Fitted):
+class InputModel(Drawing):
     """Gives draws, quantiles and probabilities of its targets for rows of conditions."""
 
     kind = "input"
@@ -199,29 +200,29 @@ class InputModel(Fitted):
             )
         return columns
 
+    def cut(self, rows: Rows, n: int, seed: int) -> Draw:
+        count, most = len(rows.codes), self.model.block
+        width = min(1 << (n - 1).bit_length(), most)
+        length = block_length(count, min(max(most // width, 1), _MOST_ROWS))
+        parts = -(-n // width)  # more than one only where a block is a single row
+
+        def block(number: int) -> Block:
+            first, done = number // parts * length, number % parts * width
+            source, wanted = np.arange(first, min(first + length, count)), min(width, n - done)
+            return Block(
+                seed_words(seed, first, done),
+                (padded_rows(rows, source, length),),
+                np.repeat(source, wanted),
+                (slice(len(source)), slice(wanted)),
+            )
+
+        return Draw(-(-count // length) * parts, length * width, width, block)
+
     def _draw(self, conditions: Rows, n: int, seed: int) -> Iterator[tuple[np.ndarray, Numbers]]:
         """`n` draws for each row, in order: which row each is for, and each target's numbers."""
-        count, block = len(conditions.codes), self.model.block
-        width = min(1 << (n - 1).bit_length(), block)
-        length = block_length(count, min(max(block // width, 1), _MOST_ROWS))
-
-        def dispatch() -> Iterator[tuple[np.ndarray, int, Rows]]:
-            for first in range(0, count, length):
-                source = np.arange(first, min(first + length, count))
-                own = padded_rows(conditions, source, length)
-                for done in range(0, n, width):  # more than once only for a single row
-                    key = seed_key(seed, first, done)
-                    yield (
-                        source,
-                        min(width, n - done),
-                        self.model.sample(self.device_params, key, own, width),
-                    )
-
         rng = np.random.default_rng(seed)
-        for source, wanted, drawn in one_ahead(dispatch()):
-            rows = Rows(*(np.asarray(part)[: len(source), :wanted] for part in drawn))
-            numbers = self.schema.decode(rows, rng)
-            yield np.repeat(source, wanted), {name: own.ravel() for name, own in numbers.items()}
+        for source, rows in self.drawn(conditions, n, seed):
+            yield source, {name: own.ravel() for name, own in self.schema.decode(rows, rng).items()}
 
     def _draws_by_block(
         self, conditions: Rows, draws: int, seed: int

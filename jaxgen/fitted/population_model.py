@@ -3,27 +3,27 @@
 import difflib
 import logging
 from collections.abc import Hashable, Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from jaxgen.blocks import block_length, one_ahead, padded_rows
+from jaxgen.blocks import block_length, padded_rows
 from jaxgen.errors import InputError, unknown
-from jaxgen.fitted.base import Fitted, checked_count
+from jaxgen.fitted.base import checked_count
+from jaxgen.fitted.drawing import Block, Draw, Drawing
 from jaxgen.layout import UNKNOWN, Rows
 from jaxgen.tables.files import Source, place
 from jaxgen.tables.given import Given, read_given
 from jaxgen.tables.limits import check_output_rows
 from jaxgen.tables.schema import encode
-from jaxgen.training.devices import seed_key
+from jaxgen.training.devices import seed_words
 
 _log = logging.getLogger(__name__)
 
 _SHORTEST_BLOCK = 1024
 
 
-class PopulationModel(Fitted):
+class PopulationModel(Drawing):
     """Generates rows like the survey's, with any of their columns given."""
 
     kind = "population"
@@ -35,7 +35,7 @@ class PopulationModel(Fitted):
         n, seed = checked_count("n", n), checked_count("seed", seed)
         fixed = self._read_given(given)
         check_output_rows(n * len(fixed.frame))
-        return self._frames(self._draw(self._start(fixed), n, seed), fixed.echo(), seed)
+        return self._frames(self.drawn(self._start(fixed), n, seed), fixed.echo(), seed)
 
     @property
     def graph(self) -> list[tuple[Hashable, Hashable]]:
@@ -79,36 +79,33 @@ class PopulationModel(Fitted):
                 start.codes[:, index], start.values[:, index] = codes[:, 0], values[:, 0]
         return start
 
-    def _draw(self, start: Rows, n: int, seed: int) -> Iterator[tuple[np.ndarray, Any, Rows]]:
-        """For each chunk: its rows' positions in `start`, their places in the draw, the draw."""
-        model, total = self.model, n * len(start.codes)
-        length = block_length(max(total, _SHORTEST_BLOCK), model.block)
+    def cut(self, rows: Rows, n: int, seed: int) -> Draw:
+        total, jointly = n * len(rows.codes), self.model.complete is not None
+        length = block_length(max(total, _SHORTEST_BLOCK), self.model.block)
         nothing = Rows(np.zeros((length, 0), np.int32), np.zeros((length, 0), np.float32))
-        for number, first in enumerate(range(0, total, length)):
-            source, key = np.arange(first, min(first + length, total)) // n, seed_key(seed, number)
-            if model.complete is None:
-                drawn = model.sample(self.device_params, key, nothing, 1)
-                yield source, (slice(len(source)), 0), drawn
-                continue
+
+        def block(number: int) -> Block:
+            first, key = number * length, seed_words(seed, number)
+            source = np.arange(first, min(first + length, total)) // n
+            if not jointly:
+                return Block(key, (nothing,), source, (slice(len(source)), 0))
             # Equal rows go side by side to be drawn jointly, in an order that hides the pattern.
             order = np.random.default_rng([seed, number, 1]).permutation(len(source))
-            if len(start.codes) > 1:
-                order = order[np.lexsort(start.codes[source[order]].T)]
-            targets = padded_rows(start, source[order], length)
-            drawn = model.complete(self.device_params, key, nothing, targets, len(source))
+            if len(rows.codes) > 1:
+                order = order[np.lexsort(rows.codes[source[order]].T)]
             places = np.empty_like(order)
             places[order] = np.arange(len(order))
-            yield source, places, drawn
+            targets = padded_rows(rows, source[order], length)
+            return Block(key, (nothing, targets, len(source)), source, places)
+
+        return Draw(-(-total // length), length, None if jointly else 1, block)
 
     def _frames(
-        self,
-        draws: Iterator[tuple[np.ndarray, Any, Rows]],
-        echoed: dict[Hashable, pd.Series],
-        seed: int,
+        self, draws: Iterator[tuple[np.ndarray, Rows]], echoed: dict[Hashable, pd.Series], seed: int
     ) -> Iterator[pd.DataFrame]:
         rng, any_rows = np.random.default_rng([seed, 2]), False
-        for source, places, drawn in one_ahead(draws):
-            rows, any_rows = Rows(*(np.asarray(part)[places] for part in drawn)), True
+        for source, rows in draws:
+            any_rows = True
             yield self.schema.frame(self.schema.decode(rows, rng), echoed, source)
         if not any_rows:
             yield self.schema.empty_frame()

@@ -18,6 +18,7 @@ from jaxgen.metrics import contingency, covering
 from jaxgen.metrics.covering import Subset
 
 CHUNK_ROWS = 1 << 15  # a chunk's cell indices stay in the cache
+ACCELERATOR_CHUNK_ROWS = 1 << 18  # a GPU's host is asked after each chunk whether to go on
 ROWS_WORTH_SHARING = 1 << 19
 SMALL_TABLE = 1 << 14  # cells; always counted densely
 MAX_BLOCK_CELLS = 1 << 18
@@ -95,8 +96,8 @@ def _dense_limit(samples: Sequence[Sample]) -> int:
 class _Placed(NamedTuple):
     """A sample in zero-padded chunks, an equal number of them on each device."""
 
-    chunks: jax.Array  # [devices, chunks, d, CHUNK_ROWS]
-    weights: jax.Array | None  # [devices, chunks, 1, CHUNK_ROWS]
+    chunks: jax.Array  # [devices, chunks, d, rows of a chunk]
+    weights: jax.Array | None  # [devices, chunks, 1, rows of a chunk]
     used: int  # chunks that each device has to count
     padding: int  # rows that were added to the first cell
     mesh: Mesh
@@ -139,19 +140,20 @@ def _place(sample: Sample, largest_size: int) -> _Placed:
     rows = len(sample.codes)
     devices = jax.local_devices()[: max(1, 2 * rows // ROWS_WORTH_SHARING)]
     mesh = Mesh(np.array(devices), "rows")
-    used = -(-rows // (CHUNK_ROWS * len(devices)))
+    length = CHUNK_ROWS if devices[0].platform == "cpu" else ACCELERATOR_CHUNK_ROWS
+    used = -(-rows // (length * len(devices)))
 
     def chunked(columns: np.ndarray, dtype: type) -> jax.Array:
-        shape = (len(devices), _bucket(used, 4), len(columns), CHUNK_ROWS)
+        shape = (len(devices), _bucket(used, 4), len(columns), length)
         chunks: np.ndarray = np.zeros(shape, dtype)
-        for number, first in enumerate(range(0, rows, CHUNK_ROWS)):
-            chunk = columns[:, first : first + CHUNK_ROWS]
+        for number, first in enumerate(range(0, rows, length)):
+            chunk = columns[:, first : first + length]
             chunks[number // used, number % used, :, : chunk.shape[1]] = chunk
         return jax.device_put(chunks, NamedSharding(mesh, PartitionSpec("rows")))
 
     chunks = chunked(sample.codes.T, np.uint8 if largest_size <= 256 else np.int32)
     if sample.weights is None:
-        return _Placed(chunks, None, used, used * len(devices) * CHUNK_ROWS - rows, mesh)
+        return _Placed(chunks, None, used, used * len(devices) * length - rows, mesh)
     weights = chunked(contingency.whole_weights(sample.weights)[None], np.int32)
     return _Placed(chunks, weights, used, 0, mesh)
 

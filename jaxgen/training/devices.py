@@ -1,11 +1,17 @@
 """Spreads independent lanes of work over the local devices."""
 
+import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+GENERATOR = "threefry2x32"  # gives the same bits on every device, vmapped or not
 
 _LANES, _SHARED = PartitionSpec("lanes"), PartitionSpec()
 
@@ -14,10 +20,36 @@ _LANES, _SHARED = PartitionSpec("lanes"), PartitionSpec()
 BATCHLESS_PLATFORMS = ("cpu",)
 
 
+def on_accelerator() -> bool:
+    return jax.default_backend() not in BATCHLESS_PLATFORMS
+
+
+def precise(function: Callable[P, T]) -> Callable[P, T]:
+    """`function` with full float32 matrix products, unless the user has chosen a precision.
+
+    Left alone, a GPU rounds their inputs to 10 bits and a TPU to 7, which would move quantiles and
+    make a model's rows depend on the device.
+    """
+
+    @functools.wraps(function, updated=())
+    def call(*arguments: P.args, **options: P.kwargs) -> T:
+        if not on_accelerator() or jax.config.jax_default_matmul_precision:
+            return function(*arguments, **options)
+        with jax.default_matmul_precision("highest"):
+            return function(*arguments, **options)
+
+    return call
+
+
+def seed_words(seed: int, *path: int) -> np.ndarray:
+    """The raw data of `seed_key`, made without a call to the device."""
+    return np.random.SeedSequence(seed, spawn_key=path).generate_state(2)
+
+
 def seed_key(seed: int, *path: int) -> jax.Array:
     """A key for a seed of any size, and an independent one for each path below it."""
-    words: Any = np.random.SeedSequence(seed, spawn_key=path).generate_state(2)
-    return jax.random.wrap_key_data(words, impl="threefry2x32")
+    words: Any = seed_words(seed, *path)
+    return jax.random.wrap_key_data(words, impl=GENERATOR)
 
 
 def mesh_for(lanes: int) -> Mesh:
@@ -43,7 +75,8 @@ def over_lanes(function: Callable[[Any, Any], Any], mesh: Mesh) -> Callable[[Any
     """Turn `function(lane, shared)` into one jitted program over stacked lanes."""
 
     def on_one_device(lanes: Any, shared: Any) -> Any:
-        if mesh.devices.flat[0].platform in BATCHLESS_PLATFORMS:
+        # Under vmap a `cond` runs both branches, which a single lane need not pay for.
+        if not on_accelerator() or len(jax.tree.leaves(lanes)[0]) == 1:
             return jax.lax.map(lambda lane: function(lane, shared), lanes)
         return jax.vmap(function, in_axes=(0, None))(lanes, shared)
 

@@ -54,6 +54,7 @@ class _Lane(NamedTuple):
     history: Array
 
 
+@devices.precise
 def train(
     stages: Sequence[Stage],
     keys: Sequence[Array],
@@ -114,7 +115,7 @@ def _iterate(
     advance = _compiled_advance(stage, mesh)
     total = stage.schedule.epochs + 1
     with tqdm(
-        desc=f"training {stage.name}",
+        desc=f"training {stage.name} on {mesh.devices.flat[0].device_kind}",
         total=total,
         initial=reached,
         unit="epoch",
