@@ -2,11 +2,13 @@
 
 Learn a model from a table, print each column's inferred type, and save the model as a folder.
 A long fit that is interrupted resumes when the same command is run again.
+With --workdir, the settings, versions, devices and learning curves are recorded there too.
 """
 
 import logging
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from absl import flags
 
@@ -16,6 +18,8 @@ from jaxgen.errors import InputError
 
 def define(values: flags.FlagValues) -> None:
     flags.DEFINE_string("out", None, "folder to save the model in", flag_values=values)
+    meaning = "folder for fit.json, curves.csv and, without --out, the model"
+    flags.DEFINE_string("workdir", None, meaning, flag_values=values)
     options.define_roles(values)
     for name, meaning in {
         "model": "a name from `jaxgen models` (default: mixture with a target, else masked)",
@@ -37,12 +41,17 @@ def define(values: flags.FlagValues) -> None:
 
 def run(arguments: Sequence[str], values: flags.FlagValues) -> None:
     (data,) = options.positional(arguments, "DATA")
+    workdir = Path(values.workdir).expanduser() if values.workdir else None
+    if workdir and not values.out:
+        values.out = str(workdir / "model")
     options.require(values, "out")
-    from jaxgen import api, runtime
+    from jaxgen import api
     from jaxgen.fitted import checkpoint
-    from jaxgen.fitting import resuming
+    from jaxgen.fitting import records, resuming
 
     checkpoint.check_destination(values.out, [data, values.households])
+    if workdir:
+        records.check_fit_workdir(workdir, [data, values.households])
     unfinished = os.path.abspath(os.path.expanduser(values.out)) + ".unfinished"
     model = api.fit(
         data,
@@ -60,9 +69,11 @@ def run(arguments: Sequence[str], values: flags.FlagValues) -> None:
         **options.reading(values),
     )
     model.save(values.out)
+    if workdir:
+        records.write_fit(workdir, model, {"data": data} | values.flag_values_dict())
     resuming.discard_checkpoints(unfinished)
     print(model)
-    logging.getLogger(__name__).info("Trained on %s. Saved %s.", runtime.devices(), values.out)
+    logging.getLogger(__name__).info("Saved %s.", values.out)
 
 
 def _lags(words: list[str] | None) -> int | list[int] | None:

@@ -5,17 +5,18 @@ adds its absl flags, and `run(arguments, values)`. It imports JAX and pandas ins
 `--help` answers at once.
 """
 
+import functools
 import importlib
 import logging
 import signal
 import sys
 from collections.abc import Sequence
-from types import ModuleType
 
 from absl import flags
 
 import jaxgen
-from jaxgen.cli import options
+from jaxgen import runtime
+from jaxgen.cli import options, processes
 from jaxgen.errors import InputError, unknown
 
 COMMANDS = {
@@ -31,6 +32,7 @@ COMMANDS = {
     "study": "run the experiments of one of the two papers",
     "models": "list the models",
 }
+_WITHOUT_DEVICES = ("export", "models")
 
 
 def main() -> None:
@@ -69,23 +71,30 @@ def _dispatch(argv: Sequence[str]) -> None:
     elif argv[0] == "--version":
         print(f"jaxgen {jaxgen.__version__}")
     elif argv[0] in COMMANDS:
-        _run_command(importlib.import_module(f"jaxgen.cli.{argv[0]}"), argv[1:])
+        _run_command(argv[0], argv[1:])
     else:
         raise unknown("command", argv[0], COMMANDS)
 
 
-def _run_command(command: ModuleType, argv: Sequence[str]) -> None:
-    values = flags.FlagValues()
+def _run_command(name: str, argv: Sequence[str]) -> None:
+    command, values = importlib.import_module(f"jaxgen.cli.{name}"), flags.FlagValues()
     values.set_gnu_getopt(True)
     command.define(values)
+    if name == "sample":
+        processes.define(values)
     if "-h" in argv or "--help" in argv:
-        print(command.__doc__, *(_flag_help(values[name]) for name in values), sep="\n")
+        print(command.__doc__, *(_flag_help(values[flag]) for flag in values), sep="\n")
         return
     try:
         arguments = values(["jaxgen", *options.as_absl_flags(argv)])[1:]
     except flags.UnrecognizedFlagError as error:
-        raise unknown("flag", f"--{error.flagname}", (f"--{name}" for name in values)) from None
-    command.run(arguments, values)
+        raise unknown("flag", f"--{error.flagname}", (f"--{flag}" for flag in values)) from None
+    if name == "sample":
+        processes.sharing_draws(values, functools.partial(command.run, arguments, values))
+    else:
+        command.run(arguments, values)
+    if name not in _WITHOUT_DEVICES and "jax" in sys.modules:
+        logging.getLogger(__name__).info("Ran on %s.", runtime.devices())
 
 
 def _overview() -> str:

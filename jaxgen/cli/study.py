@@ -16,7 +16,7 @@ from pathlib import Path
 
 from absl import flags
 
-from jaxgen.cli import options, results
+from jaxgen.cli import options, processes, results
 
 _NARROWING = {
     "models": "run only these models",
@@ -45,6 +45,7 @@ def define(values: flags.FlagValues) -> None:
     flags.DEFINE_multi_string("bins", [], meaning, flag_values=values)
     options.define_config(values)
     options.define_reading(values)
+    processes.define(values)
 
 
 def run(arguments: Sequence[str], values: flags.FlagValues) -> None:
@@ -57,9 +58,11 @@ def run(arguments: Sequence[str], values: flags.FlagValues) -> None:
     from jaxgen.studies.runner import run_study
 
     config = options.config_overrides(values) | grid
-    run_study(
-        name, values.workdir, config=config, data=values.data, **choices, **options.reading(values)
-    )
+    choices |= options.reading(values)
+    with processes.joined(values) as group:
+        run_study(name, values.workdir, config=config, data=values.data, **choices)
+    if group is not None and group.index:
+        return
     report = Path(values.workdir).expanduser() / "report.md"
     print(report.read_text(encoding="utf-8").partition("\n## Figures")[0])
     logging.getLogger(__name__).info("Wrote %s, with results.csv, tables and figures.", report)

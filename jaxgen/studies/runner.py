@@ -1,25 +1,28 @@
-"""Runs a study's cells one after another, keeping each as it finishes, and then writes its report.
+"""Runs a study's cells, keeping each as it finishes, and then writes its report.
 
 results = run_study("input_models_quick", "runs/quick", config={"grid.models": ["vae", "ddpm"]})
 """
 
+import functools
 import importlib
+import itertools
 import logging
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from jaxgen import runtime, settings
+import jaxgen
+from jaxgen import hosts, runtime, settings
 from jaxgen.errors import InputError, unknown
 from jaxgen.fitting.resuming import discard_checkpoints
 from jaxgen.studies import STUDIES
-from jaxgen.studies.plan import Cell, Outcome, Plan
+from jaxgen.studies.plan import Cell, Outcome, Plan, digest
 from jaxgen.studies.report import write_report, write_text
-from jaxgen.studies.workdir import Workdir
+from jaxgen.studies.workdir import Workdir, entry_for
 
 _log = logging.getLogger(__name__)
 
@@ -36,6 +39,9 @@ def run_study(
 
     `config` holds overrides by dotted key; those under "grid." narrow the run. `data` is the
     study's real data, and `choices` say how to read it and what its columns are for.
+
+    Inside `hosts.joined` the processes share the cells. Process 0 keeps the workdir, and the others
+    return an empty table.
     """
     if name not in STUDIES:
         raise unknown("study", name, STUDIES)
@@ -50,9 +56,15 @@ def run_study(
     plan: Plan = module.plan(chosen, None if data is None else os.fspath(data), **choices)
     if not plan.cells:
         raise InputError("That choice of models and data leaves nothing to run.")
+    seeds = range(chosen.seed, chosen.seed + chosen.replications)
+    work = functools.partial(_run_cell, plan, folder, seeds)
+    job = digest([jaxgen.__version__, name, chosen.to_dict(), plan.digests])
+    if not hosts.leads():
+        hosts.help_with(job, work)
+        return pd.DataFrame()
     with folder.locked():
         folder.claim(name, chosen, plan.digests)
-        _run_cells(plan, folder, range(chosen.seed, chosen.seed + chosen.replications))
+        _run_cells(plan, folder, job, work)
         results = _write_results(folder)
         troubled = results[results.status != "ok"]
         if len(troubled) == len(results):
@@ -64,20 +76,28 @@ def run_study(
     return results
 
 
-def _run_cells(plan: Plan, folder: Workdir, seeds: Sequence[int]) -> None:
-    waiting = [cell for cell in plan.cells if not folder.finished(cell)]
-    done = len(plan.cells) - len(waiting)
-    _log.info(
-        "%d of %d cells are done already. Using %s.", done, len(plan.cells), runtime.devices()
-    )
-    for number, cell in enumerate(waiting, start=done + 1):
-        began = time.perf_counter()
-        outcomes = _outcomes(cell, folder, seeds)
-        folder.store(cell, seeds, outcomes)
-        discard_checkpoints(folder.scratch(cell).checkpoints)
+def _run_cells(plan: Plan, folder: Workdir, job: str, work: Callable[[str], hosts.Message]) -> None:
+    waiting = {cell.key: cell for cell in plan.cells if not folder.finished(cell)}
+    total, done = len(plan.cells), len(plan.cells) - len(waiting)
+    _log.info("%d of %d cells are done already. Using %s.", done, total, runtime.devices())
+    numbers = itertools.count(done + 1)
+
+    def keep(key: str, entry: hosts.Message) -> None:
+        folder.store(waiting[key], entry)
+        discard_checkpoints(folder.scratch(waiting[key]).checkpoints)
         _write_results(folder)
-        summary, seconds = _summary(outcomes, plan.headline), time.perf_counter() - began
-        _log.info("[%d/%d] %s: %s (%.0f s)", number, len(plan.cells), cell.key, summary, seconds)
+        _log.info("[%d/%d] %s: %s", next(numbers), total, key, entry["summary"])
+
+    hosts.share_out(job, list(waiting), work, keep)
+
+
+def _run_cell(plan: Plan, folder: Workdir, seeds: Sequence[int], key: str) -> hosts.Message:
+    began, cell = time.perf_counter(), next(cell for cell in plan.cells if cell.key == key)
+    outcomes = _outcomes(cell, folder, seeds)
+    if not hosts.leads():  # process 0 may not see this folder
+        discard_checkpoints(folder.scratch(cell).checkpoints)
+    summary = f"{_summary(outcomes, plan.headline)} ({time.perf_counter() - began:.0f} s)"
+    return entry_for(cell, seeds, outcomes) | {"summary": summary}
 
 
 def _outcomes(cell: Cell, folder: Workdir, seeds: Sequence[int]) -> list[Outcome]:

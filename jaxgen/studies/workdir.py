@@ -1,10 +1,8 @@
 """A study's folder: the record of its config, and a file for each finished cell."""
 
 import contextlib
-import importlib.metadata
 import json
 import os
-import platform
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,16 +12,16 @@ import numpy as np
 import pandas as pd
 from ml_collections import ConfigDict
 
-import jaxgen
-from jaxgen import runtime, settings
-from jaxgen.atomic import check_output, replacing
+from jaxgen import settings
+from jaxgen.atomic import check_output
 from jaxgen.errors import InputError
+from jaxgen.fitting.records import curves, environment
 from jaxgen.studies.plan import Cell, Outcome, Scratch
 from jaxgen.studies.report import write_text
 
 _RECORD = "study.json"
-_OUTPUTS = ("results.csv", "report.md", "cells", "curves", "tables", "figures", "scratch")
-_LIBRARIES = ("jax", "jaxlib", "flax", "optax", "numpy", "pandas", "scipy")
+# Not "scratch": on a host that only helped with a study, that is all there is.
+_OUTPUTS = ("results.csv", "report.md", "cells", "curves", "tables", "figures")
 
 
 class Workdir:
@@ -65,7 +63,7 @@ class Workdir:
         else:  # only failures, which a corrected config should not inherit
             for path in self.path.glob("cells/[!.]*.json"):
                 path.unlink()
-        _write_json(self.path / _RECORD, record | _environment())
+        write_text(self.path / _RECORD, json.dumps(record | environment(), indent=1))
 
     def finished(self, cell: Cell) -> bool:
         return self._file(cell).exists() and _is_final(self._read(self._file(cell)))
@@ -73,19 +71,11 @@ class Workdir:
     def scratch(self, cell: Cell) -> Scratch:
         return Scratch(self.path / "scratch" / cell.key, self.path / "scratch" / "shared")
 
-    def store(self, cell: Cell, seeds: Sequence[int], outcomes: Sequence[Outcome]) -> None:
-        if curves := list(_curves(outcomes)):
-            with replacing(self.path / "curves" / f"{cell.key}.csv") as temporary:
-                pd.concat(curves).to_csv(temporary, index=False)
-        rows = [
-            {"replication": number, "seed": seed, "status": own.status, "error": own.error}
-            | {
-                name: None if np.isnan(score) else float(score)
-                for name, score in own.scores.items()
-            }
-            for number, (seed, own) in enumerate(zip(seeds, outcomes, strict=True))
-        ]
-        _write_json(self._file(cell), {"labels": cell.labels, "rows": rows} | _environment())
+    def store(self, cell: Cell, entry: Mapping[str, Any]) -> None:
+        """Keep what `entry_for` made, in this process or another."""
+        if entry["curves"]:
+            write_text(self.path / "curves" / f"{cell.key}.csv", entry["curves"])
+        write_text(self._file(cell), entry["record"])
 
     def results(self) -> pd.DataFrame:
         """A row for each replication of every cell here, whichever run made it."""
@@ -110,6 +100,20 @@ class Workdir:
             raise InputError(f"{path} is damaged. {remedy}.") from None
 
 
+def entry_for(cell: Cell, seeds: Sequence[int], outcomes: Sequence[Outcome]) -> dict[str, str]:
+    """The text of a finished cell's files."""
+    rows = [
+        {"replication": number, "seed": seed, "status": own.status, "error": own.error}
+        | {name: None if np.isnan(score) else float(score) for name, score in own.scores.items()}
+        for number, (seed, own) in enumerate(zip(seeds, outcomes, strict=True))
+    ]
+    histories = {number: own.history or {} for number, own in enumerate(outcomes)}
+    return {
+        "record": json.dumps({"labels": cell.labels, "rows": rows} | environment(), indent=1),
+        "curves": curves(histories, "replication"),
+    }
+
+
 def _is_final(cell: Mapping[str, Any]) -> bool:
     return all(row["status"] != "failed" for row in cell["rows"])
 
@@ -126,22 +130,3 @@ def _difference(earlier: Mapping[str, Any], record: Mapping[str, Any]) -> str:
         if earlier["data"].get(name, digest) != digest:
             return f"other data, or other choices of columns, under the name {name!r}"
     return ""
-
-
-def _environment() -> dict[str, Any]:
-    versions = {"jaxgen": jaxgen.__version__, "python": platform.python_version()}
-    versions |= {name: importlib.metadata.version(name) for name in _LIBRARIES}
-    return {"versions": versions, "devices": runtime.devices()}
-
-
-def _curves(outcomes: Sequence[Outcome]) -> Iterator[pd.DataFrame]:
-    for replication, outcome in enumerate(outcomes):
-        for stage, members in (outcome.history or {}).items():
-            for member, curve in enumerate(members):
-                labels = {"replication": replication, "stage": stage, "member": member}
-                points = {"epoch": range(len(curve)), "loss": curve[:, 0], "score": curve[:, 1]}
-                yield pd.DataFrame(labels | points).dropna(subset=["loss", "score"], how="all")
-
-
-def _write_json(path: Path, contents: Mapping[str, Any]) -> None:
-    write_text(path, json.dumps(contents, indent=1))
