@@ -379,3 +379,10 @@ def test_the_date_order_reaches_the_model_of_the_seed(monkeypatch):
     seed = HOUSEHOLDS.assign(moved=np.resize(["01/02/2020", "03/04/2020"], len(HOUSEHOLDS)))
     with pytest.raises(InputError, match=r"^date, dmy$"):
         run(true_totals(), households=seed, model=None, reading=Reading(date_order="dmy"))
+
+
+def test_output_columns_are_found_in_any_letter_case():
+    wanted = {"output_synthetic_population": {"households": {"columns": ["Cars", "size"]}}}
+    result = run(true_totals(), households=HOUSEHOLDS.rename(columns=str.upper), settings=wanted)
+    assert list(result.households)[-2:] == ["Cars", "size"]
+    assert result.notes == []

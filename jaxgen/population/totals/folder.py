@@ -18,6 +18,7 @@ Folders: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] |
 
 # A folder must have these, so that a mistyped one cannot silently mean "no weights".
 _REQUIRED = ("geographies", "seed_geography", "household_id_col", "household_weight_col")
+SPECIFICATION = "output_synthetic_population"
 _KINDS: dict[Any, str] = {list: "a list", str: "a name", bool: "true or false"}
 
 
@@ -48,6 +49,10 @@ class Folder:
         """The names of the steps that PopulationSim would run, if the settings list any."""
         steps = self.setting("run_list.steps", list) or self.setting("models", list)
         return None if steps is None else [str(step).partition(".")[0] for step in steps]
+
+    def output_columns(self, table: str) -> list[Any] | None:
+        """The columns of the seed that the settings ask to be written, if they list any."""
+        return self.setting(f"{SPECIFICATION}.{table}.columns", list)
 
     def has(self, table: str) -> bool:
         return table in self.given or self._entry(table) is not None

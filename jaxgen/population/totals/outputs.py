@@ -16,14 +16,13 @@ from jaxgen.population.roster import member_rows
 from jaxgen.population.together import write_together
 from jaxgen.population.totals import MISSED
 from jaxgen.population.totals.allocation import Allocation
-from jaxgen.population.totals.folder import Folder
+from jaxgen.population.totals.folder import SPECIFICATION, Folder
 from jaxgen.population.totals.pool import Pool
 from jaxgen.population.totals.problem import Problem
 from jaxgen.tables.writing import check_table_output, write_table
 
 HOUSEHOLDS_AT_ONCE = 200_000
 FIT_FILE, NOTES_FILE = "control_fit.csv", "control_notes.txt"
-SPECIFICATION = "output_synthetic_population"
 _POPULATION_STEPS = ("expand_households", "write_synthetic_population")
 
 
@@ -55,8 +54,8 @@ def read_request(folder: Folder, problem: Problem, notes: Notes) -> Request:
             files[table] = folder.setting(
                 f"{SPECIFICATION}.{table}.filename", str, f"synthetic_{table}.csv"
             )
-        every = [name for name in seed if name not in problem.names]
-        asked = folder.setting(f"{SPECIFICATION}.{table}.columns", list, every)
+        if (asked := folder.output_columns(table)) is None:
+            asked = [name for name in seed if name not in problem.names]
         asked = [name for name in dict.fromkeys(asked) if name not in (key, *geographies)]
         notes.add(f"Output columns that the seed {table} lack", (c for c in asked if c not in seed))
         columns[table] = [name for name in asked if name in seed]

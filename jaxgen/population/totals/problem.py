@@ -13,7 +13,7 @@ from jaxgen.population.totals.controls import Control, read_controls, total_cont
 from jaxgen.population.totals.folder import Folder
 from jaxgen.population.totals.geography import Geography, read_geography, read_targets
 from jaxgen.population.totals.pool import Pool
-from jaxgen.tables.names import find_columns
+from jaxgen.tables.names import find_columns, folded
 from jaxgen.tables.weights import read_weights
 
 TOTALS = "_control_data"  # a geography's totals are the table of its name with this ending
@@ -104,8 +104,8 @@ def _geographies(folder: Folder) -> tuple[list[str], pd.DataFrame]:
 
 
 def _seed(folder: Folder, geography: Geography, notes: Notes) -> tuple[Names, Pool]:
-    households = folder.table("households")
-    persons = folder.table("persons") if folder.has("persons") else None
+    households = _seed_table(folder, "households")
+    persons = _seed_table(folder, "persons") if folder.has("persons") else None
     key = folder.setting("household_id_col", str)
     if key is None and persons is not None:
         raise InputError("Name the column that links persons to households: household_id_col.")
@@ -135,6 +135,14 @@ def _seed(folder: Folder, geography: Geography, notes: Notes) -> tuple[Names, Po
             f"Seed households without persons, by {key}", seed.households[key][seed.sizes == 0]
         )
     return names, seed
+
+
+def _seed_table(folder: Folder, name: str) -> pd.DataFrame:
+    """With the output columns spelled as the settings ask for them, whatever their case here."""
+    table = folder.table(name)
+    present = set(map(folded, table))
+    asked = [column for column in folder.output_columns(name) or () if folded(column) in present]
+    return _named(table, asked, name)
 
 
 def _named(table: pd.DataFrame, names: list[str], what: str) -> pd.DataFrame:
