@@ -8,6 +8,7 @@ from jaxgen.configs import base
 
 # For accelerators: whole passes at a constant rate. On a census, take batches of 1,024.
 AUTHORS_TRAINING = {"epochs": 1000, "min_steps": 1, "max_steps": 512, "cosine_decay": False}
+AUTHORS_POPULATION = {**AUTHORS_TRAINING, "learning_rate": 1e-3, "decoding": "argmax"}
 
 QUICK_EMBEDDING = {
     "embedding.depth": 1,

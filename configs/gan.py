@@ -8,7 +8,11 @@ QUICK = {"epochs": 100}
 
 
 def get_config() -> ConfigDict:
-    config = deep.input_config(optimizer="rmsprop")
+    return networks(deep.input_config(optimizer="rmsprop"))
+
+
+def networks(config: ConfigDict) -> ConfigDict:
+    """Add the GAN's own settings to a training protocol."""
     config.generator_widths = (96, 32)
     config.critic_widths = (64, 40)
     config.latent_size = 4

@@ -2,7 +2,7 @@
 
 from ml_collections import ConfigDict
 
-from jaxgen.configs import deep
+from jaxgen.configs import deep, gan
 
 QUICK = {
     "generator_widths": (32,),
@@ -17,22 +17,19 @@ QUICK = {
     "cosine_decay": True,
 }
 AUTHORS = {
-    **deep.AUTHORS_TRAINING,
+    **deep.AUTHORS_POPULATION,
     "generator_widths": (800, 400, 200),
     "critic_widths": (800, 400, 200),
     "latent_size": 128,
     "learning_rate": 2e-4,
-    "decoding": "argmax",
 }
 
 
 def get_config() -> ConfigDict:
-    config = deep.population_config(optimizer="adam_short", min_steps=40)
+    config = gan.networks(deep.population_config(optimizer="adam_short", min_steps=40))
     config.generator_widths = (192, 96, 48)
     config.critic_widths = (128, 64)
     config.latent_size = 32
-    config.loss = "penalty"  # or "clipped" or "minimax"
-    config.critic_steps = 5  # for each step of the generator
-    config.clip = 0.01  # bound on the critic's weights under "clipped"
-    config.penalty = 10.0  # weight of the gradient penalty under "penalty"
+    config.loss = "penalty"
+    config.critic_steps = 5
     return config

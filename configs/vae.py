@@ -8,7 +8,11 @@ QUICK = {"epochs": 30}
 
 
 def get_config() -> ConfigDict:
-    config = deep.input_config()
+    return networks(deep.input_config())
+
+
+def networks(config: ConfigDict) -> ConfigDict:
+    """Add the VAE's own settings to a training protocol."""
     config.encoder_widths = (24, 56, 40)
     config.decoder_widths = (96,)
     config.latent_size = 2
