@@ -227,7 +227,8 @@ def test_resampled_census_rows_score_their_known_figures(shared_data):
     assert scores["srmse3"] == pytest.approx(0.412, abs=0.01)
     assert (scores["ssciot"], scores["copies"]) == (0, 1)
     real = reference.held_out_scores
-    assert [real["srmse3"], real["copies"], real["ssott"]] == pytest.approx(
-        [0.09, 0.329, 0.6], abs=0.006
-    )
+    assert [real["copies"], real["ssott"]] == pytest.approx([0.329, 0.6], abs=0.006)
+    # The error of one split lies anywhere from 0.08 to 0.11.
+    errors = [reference.halves(seed).srmse(3)["srmse"].mean() for seed in range(8)]
+    assert np.mean(errors) == pytest.approx(0.09, abs=0.006)
     assert real["ssciot"] == pytest.approx(0.0005, abs=0.0002)
