@@ -1,22 +1,29 @@
-"""The six input models in plain PyTorch, for training_speed.py. It runs without jaxgen.
+"""The peers of training_speed.py and accelerator.py in plain PyTorch. It runs without jaxgen.
 
-A job on stdin names a model, its settings and a folder of data; the reply on stdout has the time
-that training took. Replications are dealt out to one single-threaded process for each core, which
-is faster than PyTorch's own threads at this size.
+torch_models.py CORES [DEVICE]
+
+Each line on stdin is a job that names a task, its settings and a folder of data; the reply on
+stdout has the time that it took. On the CPU, replications are dealt out to one single-threaded
+process for each core, which is faster than PyTorch's own threads at this size. On a GPU they run
+in turn.
 """
 
+import contextlib
+import itertools
 import json
 import math
 import multiprocessing
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from types import SimpleNamespace
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+DEVICE = sys.argv[2] if len(sys.argv) > 2 else "cpu"
 
 
 def mlp(inputs: int, widths: Sequence[int], outputs: int) -> nn.Sequential:
@@ -35,7 +42,7 @@ class Descent(nn.Module):
     """A model whose `forward` is its loss."""
 
     def start(self, config: SimpleNamespace) -> None:
-        self.optimizer = torch.optim.Adam(self.parameters(), config.learning_rate)
+        self.optimizer = torch.optim.Adam(self.to(DEVICE).parameters(), config.learning_rate)
 
     def step(self, number: int, x: Tensor, y: Tensor) -> None:
         self.optimizer.zero_grad()
@@ -97,15 +104,15 @@ class DDPM(Descent):
         first, count = config.widths[0], config.frequencies
         self.from_conditions = mlp(given, config.condition_widths, 1 + first)
         self.shared = mlp(1 + 2 * count, config.widths, 1)
-        times = torch.linspace(0, 1, config.diffusion_steps + 1)[1:].clamp(max=0.999)
+        times = torch.linspace(0, 1, config.diffusion_steps + 1, device=DEVICE)[1:].clamp(max=0.999)
         self.sigmas = torch.tan((times[:, None] + 0.008) / 1.008 * math.pi / 2)
-        angles = self.sigmas.log() * torch.logspace(-2, 1, count, base=2)
+        angles = self.sigmas.log() * torch.logspace(-2, 1, count, base=2, device=DEVICE)
         self.waves, self.spread = torch.cat([angles.sin(), angles.cos()], 1), config.sigma_data
         self.first, self.rest = self.shared[0], self.shared[1:]
         self.start(config)
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
-        step = torch.randint(len(self.sigmas), (len(x),))
+        step = torch.randint(len(self.sigmas), (len(x),), device=DEVICE)
         sigma, context = self.sigmas[step], self.from_conditions(x)
         spread = torch.sqrt(sigma**2 + self.spread**2)
         scaled = (y + sigma * torch.randn_like(y) - context[:, :1]) / spread
@@ -121,11 +128,13 @@ class GAN(nn.Module):
         self.generator = mlp(given + config.latent_size, config.generator_widths, 1)
         self.critic = mlp(given + 1, config.critic_widths, 1)
         self.cost = functional.softplus if config.loss == "minimax" else nn.Identity()
+        self.to(DEVICE)
         self.for_generator = torch.optim.RMSprop(self.generator.parameters(), config.learning_rate)
         self.for_critic = torch.optim.RMSprop(self.critic.parameters(), config.learning_rate)
 
     def generate(self, x: Tensor) -> Tensor:
-        return self.generator(torch.cat([x, torch.randn(len(x), self.config.latent_size)], 1))
+        noise = torch.randn(len(x), self.config.latent_size, device=DEVICE)
+        return self.generator(torch.cat([x, noise], 1))
 
     def verdict(self, x: Tensor, y: Tensor) -> Tensor:
         return self.critic(torch.cat([x, y], 1))
@@ -155,11 +164,48 @@ class GAN(nn.Module):
         return ((drawn - y).abs() / 2 - (drawn - drawn.roll(1, 1)).abs() / 4).mean()
 
 
+class PopulationVAE(Descent):
+    """Of categorical attributes, whose logits are padded to one length to be treated at once."""
+
+    def __init__(self, config: SimpleNamespace, given: int) -> None:
+        super().__init__()
+        self.latent, self.slots = config.latent_size, sum(config.sizes)
+        self.encoder = mlp(self.slots, config.encoder_widths, 2 * self.latent)
+        self.decoder = mlp(self.latent, config.decoder_widths, self.slots)
+        sizes = torch.tensor(config.sizes, device=DEVICE)
+        codes = torch.arange(max(config.sizes), device=DEVICE)
+        self.first, self.padding = sizes.cumsum(0) - sizes, codes >= sizes[:, None]
+        self.places = (self.first[:, None] + codes).clamp(max=self.slots - 1)
+        self.start(config)
+
+    def logits(self, z: Tensor) -> Tensor:
+        return self.decoder(z)[:, self.places].masked_fill(self.padding, -math.inf)
+
+    def forward(self, x: Tensor, y: Tensor) -> Tensor:
+        slots = torch.zeros(len(y), self.slots, device=DEVICE).scatter_(1, y + self.first, 1.0)
+        mean, log_variance = self.encoder(slots).chunk(2, 1)
+        logits = self.logits(mean + torch.exp(log_variance / 2) * torch.randn_like(mean))
+        misfit = functional.cross_entropy(logits.flatten(0, 1), y.flatten(), reduction="sum")
+        return (misfit + 0.5 * (mean**2 + log_variance.exp() - 1 - log_variance).sum()) / len(y)
+
+    @torch.no_grad()
+    def sample(self, rows: int) -> Tensor:
+        logits = self.logits(torch.randn(rows, self.latent, device=DEVICE))
+        return (logits - torch.empty_like(logits).exponential_().log()).argmax(2)
+
+
 MODELS = {"vae": VAE, "gan": GAN, "wgan": GAN, "wgan_gp": GAN, "realnvp": Flow, "ddpm": DDPM}
+MODELS |= {"population_vae": PopulationVAE}
+
+
+def tensors(path: str) -> list[Tensor]:
+    with np.load(path) as arrays:
+        found = [torch.from_numpy(arrays[name]).to(DEVICE) for name in arrays]
+    return [own if own.is_floating_point() else own.long() for own in found]
 
 
 def batches(x: Tensor, y: Tensor, size: int) -> Iterator[tuple[Tensor, Tensor]]:
-    order = torch.randperm(len(x))
+    order = torch.randperm(len(x), device=DEVICE)
     return zip(x[order].split(size), y[order].split(size), strict=True)
 
 
@@ -168,8 +214,7 @@ def replicate(task: tuple[dict, int]) -> dict[str, float]:
     job, index = task
     torch.manual_seed(index)
     config = SimpleNamespace(**job["config"])
-    with np.load(f"{job['folder']}/{index}.npz") as arrays:
-        x, y, valid_x, valid_y = (torch.from_numpy(arrays[name]) for name in arrays)
+    x, y, valid_x, valid_y = tensors(f"{job['folder']}/{index}.npz")
     model, best, steps = MODELS[job["model"]](config, x.shape[1]), (math.inf, {}), 0
     began = time.process_time()
     for _ in range(config.epochs):
@@ -190,15 +235,58 @@ def warm_up() -> None:
     torch.optim.Adam([torch.zeros(1, requires_grad=True)]).step()
 
 
+def train(job: dict, each: Callable) -> dict[str, float]:
+    if DEVICE != "cpu":  # loads the model's kernels
+        replicate((job | {"config": job["config"] | {"epochs": 1}}, 0))
+    began = time.perf_counter()
+    runs = list(each(replicate, [(job, index) for index in range(job["replications"])]))
+    totals = {name: sum(run[name] for run in runs) for name in ("steps", "cpu")}
+    return {**runs[0], **totals, "wall": time.perf_counter() - began}
+
+
+def second_run(work: Callable[[], float]) -> dict[str, float]:
+    work()
+    began = time.perf_counter()
+    return {"value": work(), "wall": time.perf_counter() - began}
+
+
+def sample(job: dict) -> dict[str, float]:
+    """Codes in the host's memory. The time does not depend on the weights, which are untrained."""
+    model, rows = PopulationVAE(SimpleNamespace(**job["config"]), 0), job["rows"]
+    counts = [min(1 << 16, rows - first) for first in range(0, rows, 1 << 16)]
+    return second_run(lambda: len(torch.cat([model.sample(count).cpu() for count in counts])))
+
+
+def srmse3(job: dict) -> dict[str, float]:
+    """From codes [columns, rows] in the host's memory; the test rows have every value."""
+    with np.load(f"{job['folder']}/codes.npz") as arrays:
+        tables, sizes = [torch.from_numpy(arrays[name]) for name in arrays], job["sizes"]
+
+    def score() -> float:
+        placed, errors = [table.to(DEVICE).int() for table in tables], []
+        for i, j, k in itertools.combinations(range(len(sizes)), 3):
+            cells = sizes[i] * sizes[j] * sizes[k]
+            ours, theirs = (
+                ((c[i] * sizes[j] + c[j]) * sizes[k] + c[k]).bincount(minlength=cells) / c.shape[1]
+                for c in placed
+            )
+            errors.append((cells * (ours - theirs).square().sum()).sqrt())
+        return torch.stack(errors).mean().item()
+
+    return second_run(score)
+
+
 def main() -> None:
     warm_up()
-    with multiprocessing.get_context("fork").Pool(int(sys.argv[1])) as pool:
+    with contextlib.ExitStack() as stack:
+        each: Callable = map
+        if DEVICE == "cpu":
+            each = stack.enter_context(
+                multiprocessing.get_context("fork").Pool(int(sys.argv[1]))
+            ).imap
+        tasks = {"train": lambda job: train(job, each), "sample": sample, "srmse3": srmse3}
         for job in map(json.loads, sys.stdin):
-            began = time.perf_counter()
-            runs = pool.map(replicate, [(job, index) for index in range(job["replications"])], 1)
-            totals = {name: sum(run[name] for run in runs) for name in ("steps", "cpu")}
-            wall = time.perf_counter() - began
-            print(json.dumps({**runs[0], **totals, "wall": wall}), flush=True)
+            print(json.dumps(tasks[job["task"]](job)), flush=True)
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ from jaxgen.fitting.problem import Problem, define_problem
 from jaxgen.metrics.forecasts import LEVELS
 from jaxgen.studies.input_data import Split, synthetic
 
-TORCH = flags.DEFINE_string("torch_python", None, "a Python with torch and numpy", required=True)
+TORCH = flags.DEFINE_string("torch_python", None, "a Python with torch and numpy")
 MODELS = flags.DEFINE_list(
     "models", ["vae", "gan", "wgan", "wgan_gp", "realnvp", "ddpm"], "the models to time"
 )
@@ -55,15 +55,20 @@ def time_jaxgen(problems: Sequence[Problem], split: Split) -> dict[str, float]:
     return {**times, "steps": steps, "quantiles": of_quantiles["wall"]}
 
 
+def torch_job(problems: Sequence[Problem], folder: str | Path, part: str = "values") -> dict:
+    """Write each replication's arrays, its `values` or its `codes`, for torch_models.py."""
+    for index, problem in enumerate(problems):
+        data = problem.data(index)
+        sides = [getattr(side, part) for own in (data.train, data.valid) for side in own[:2]]
+        np.savez(Path(folder) / str(index), *sides)
+    config = problems[0].config.to_dict() | {"epochs": TORCH_EPOCHS.value}
+    job = {"task": "train", "model": problems[0].model, "config": config}
+    return job | {"replications": len(problems), "folder": str(folder)}
+
+
 def time_torch(peer: subprocess.Popen, problems: Sequence[Problem]) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
-        for index, problem in enumerate(problems):
-            data = problem.data(index)
-            sides = [side.values for own in (data.train, data.valid) for side in own[:2]]
-            np.savez(Path(folder) / str(index), *sides)
-        config = problems[0].config.to_dict() | {"epochs": TORCH_EPOCHS.value}
-        job = {"model": problems[0].model, "config": config, "replications": len(problems)}
-        print(json.dumps(job | {"folder": folder}), file=peer.stdin, flush=True)
+        print(json.dumps(torch_job(problems, folder)), file=peer.stdin, flush=True)
         return json.loads(peer.stdout.readline())
 
 
@@ -94,4 +99,5 @@ def main(argv: Sequence[str]) -> None:
 
 
 if __name__ == "__main__":
+    flags.mark_flag_as_required(TORCH)
     app.run(main)
