@@ -138,7 +138,7 @@ def compare(
 def _candidates(models: str | Sequence[str] | None, has_target: bool) -> list[str]:
     if models is None:
         return list(INPUT_MODELS if has_target else POPULATION_MODELS)
-    typed = models.split(",") if isinstance(models, str) else models
+    typed = models.split(",") if isinstance(models, str) else as_list(models)
     names = list(dict.fromkeys(filter(None, (str(name).strip() for name in typed))))
     if names == ["all"]:
         return [

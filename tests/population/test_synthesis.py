@@ -346,6 +346,18 @@ def changed(table, row, column, value):
             {"settings": {"output_synthetic_population": {"persons": {"filename": "../p.csv"}}}},
             "plain name",
         ),
+        (
+            {"settings": {"output_synthetic_population": {"persons": {"columns": [{"age": 1}]}}}},
+            "persons.columns takes names of columns",
+        ),
+        (
+            {"settings": {"input_table_list": [{"tablename": "persons", "keep_columns": [{}]}]}},
+            "keep_columns of persons takes names",
+        ),
+        (
+            {"settings": {"input_table_list": [{"tablename": "persons", "column_map": {"a": []}}]}},
+            "column_map of persons takes names",
+        ),
     ],
 )
 def test_mistakes_are_named(changes, message):

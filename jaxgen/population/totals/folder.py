@@ -52,7 +52,9 @@ class Folder:
 
     def output_columns(self, table: str) -> list[Any] | None:
         """The columns of the seed that the settings ask to be written, if they list any."""
-        return self.setting(f"{SPECIFICATION}.{table}.columns", list)
+        name = f"{SPECIFICATION}.{table}.columns"
+        columns = self.setting(name, list)
+        return None if columns is None else _names(columns, name)
 
     def has(self, table: str) -> bool:
         return table in self.given or self._entry(table) is not None
@@ -156,21 +158,31 @@ def _mapping(entry: Mapping[str, Any], key: str) -> dict[str, Any]:
     return {str(column): value for column, value in pairs.items()}
 
 
+def _names(value: Any, setting: str) -> list[Any]:
+    """One column name, or a list of them."""
+    names = value if isinstance(value, list) else [value]
+    for name in names:
+        if not isinstance(name, str | int):
+            raise InputError(f"The setting {setting} takes names of columns, not {name!r}.")
+    return names
+
+
 def _prepared(frame: pd.DataFrame, name: str, entry: Mapping[str, Any]) -> pd.DataFrame:
     """With the drops and renames of the table's entry, in PopulationSim's order."""
     if entry.get("recode_columns"):
         raise InputError(f"recode_columns of {name} is not supported. Recode the file itself.")
-    frame = frame.drop(columns=entry.get("drop_columns") or [], errors="ignore")
+    dropped = _names(entry.get("drop_columns") or [], f"drop_columns of {name}")
+    frame = frame.drop(columns=dropped, errors="ignore")
     for key in ("column_map", "rename_columns"):
         spelled = {folded(column): column for column in frame}
-        renames = _mapping(entry, key).items()
-        frame = frame.rename(
-            columns={old if old in frame else spelled.get(folded(old)): new for old, new in renames}
-        )
+        renames = _mapping(entry, key)
+        old = [column if column in frame else spelled.get(folded(column)) for column in renames]
+        new = _names(list(renames.values()), f"{key} of {name}")
+        frame = frame.rename(columns=dict(zip(old, new, strict=True)))
     if frame.columns.has_duplicates:
         twice = frame.columns[frame.columns.duplicated()][0]
         raise InputError(f"After renaming, {name} has two columns {twice!r}. Drop one.")
-    if kept := entry.get("keep_columns"):
+    if kept := _names(entry.get("keep_columns") or [], f"keep_columns of {name}"):
         for column in kept:
             if column not in frame:
                 raise unknown(f"column of {name} in keep_columns:", column, frame.columns)
