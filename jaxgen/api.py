@@ -7,7 +7,6 @@ from typing import Any
 
 from jaxgen.errors import InputError
 from jaxgen.fitted import checkpoint
-from jaxgen.fitting.fits import fit_table
 from jaxgen.fitting.problem import Names
 from jaxgen.tables.files import Source
 
@@ -97,6 +96,8 @@ def fit(
         from jaxgen.simulation.drift import fit_recent
 
         return fit_recent(data, target=target, time=time, **options)
+    from jaxgen.fitting.fits import fit_table
+
     return fit_table(data, target=target, **options)
 
 

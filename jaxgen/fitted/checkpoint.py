@@ -101,7 +101,7 @@ def load(path: str | os.PathLike[str]) -> tuple[str, Record]:
             raise ValueError("its checksum does not match")
     except InputError:
         raise
-    except Exception as error:  # orbax has errors of its own for each missing or broken part
+    except Exception as error:  # the store has errors of its own for each missing or broken part
         raise InputError(
             f"The model {path} is damaged ({_cause(error)}). Restore or refit it."
         ) from error
@@ -135,13 +135,18 @@ def _digest(content: dict[str, Any], buffer: bytes | bytearray) -> str:
 
 def _checkpointer() -> Any:
     runtime.prepare()
-    import orbax.checkpoint as ocp  # slow to import, and only saving and loading need it
+    import orbax.checkpoint as ocp  # slow to import, and only saving needs it
 
-    return ocp.PyTreeCheckpointer()
+    return ocp.PyTreeCheckpointer(use_ocdbt=True, use_zarr3=False)  # what `_restore` reads
 
 
 def _restore(path: Path) -> bytes:
-    return np.asarray(_checkpointer().restore(path)["bytes"]).tobytes()
+    """The one array, read with orbax's storage library, which imports ten times as fast."""
+    import tensorstore
+
+    store = {"driver": "ocdbt", "base": {"driver": "file", "path": f"{path}/"}, "path": "bytes/"}
+    array = tensorstore.open({"driver": "zarr", "kvstore": store}, read=True).result()
+    return array.read().result().tobytes()
 
 
 def _cause(error: Exception) -> str:
