@@ -14,6 +14,7 @@ from typing import Any
 
 from jaxgen.errors import InputError
 from jaxgen.models.table import MODELS
+from jaxgen.runtime import keep_programs
 
 __version__ = "0.1.0"
 
@@ -30,7 +31,7 @@ _HOMES = {
     "export": "jaxgen.population.exports.exporting",
     "example": "jaxgen.examples",
 }
-__all__ = ["MODELS", "InputError", *_HOMES]
+__all__ = ["MODELS", "InputError", "keep_programs", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

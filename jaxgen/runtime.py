@@ -1,13 +1,48 @@
 """Process-wide JAX settings, applied at the first use of jaxgen and never at import."""
 
+import atexit
 import contextlib
 import functools
+import gc
 import os
 import time
 from pathlib import Path
 
 CACHE_BYTES = 1 << 30
 MAX_CPU_DEVICES = 16
+IMPORTED_AT = time.time()  # the package imports this module first
+
+_IMPORT_THRESHOLD = 100_000  # new objects between garbage collections, until `prepare`
+_usual_thresholds: list[tuple[int, int, int]] = []
+_keeping = False
+
+
+def own_process() -> None:
+    """Shortcuts for the `jaxgen` program, which runs no code but the package's.
+
+    Collecting garbage among the libraries' objects, as they are imported and again at the exit,
+    would take a third of a short command.
+    """
+    _usual_thresholds.append(gc.get_threshold())
+    gc.set_threshold(_IMPORT_THRESHOLD)
+    atexit.register(gc.freeze)
+    keep_programs()
+
+
+def keep_programs() -> None:
+    """Keep the built-in models' traced programs on disk from now on, as the command line does.
+
+    Later runs of a script then start sooner. Do not call this in a process that patches jaxgen or
+    flax: a program is looked up by their files, so a patch would be ignored or outlive the process.
+    """
+    global _keeping
+    _keeping = True
+
+
+def keeps_programs() -> bool:
+    import jax
+
+    return _keeping and jax.config.jax_enable_compilation_cache and not jax.config.jax_disable_jit
 
 
 @functools.cache
@@ -18,6 +53,9 @@ def prepare() -> None:
     """
     import jax
 
+    if _usual_thresholds:
+        gc.freeze()
+        gc.set_threshold(*_usual_thresholds[0])
     chosen = jax.config.values
     forced = "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
     if chosen["jax_num_cpu_devices"] < 0 and not forced:
@@ -26,8 +64,29 @@ def prepare() -> None:
             jax.config.update("jax_num_cpu_devices", min(_cores(), MAX_CPU_DEVICES))
     if chosen["jax_compilation_cache_dir"] is None:
         with contextlib.suppress(OSError):  # a read-only home folder only costs compile time
-            jax.config.update("jax_compilation_cache_dir", str(_cache_folder()))
+            jax.config.update("jax_compilation_cache_dir", str(cache_folder()))
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+@functools.cache
+def quick_compile() -> dict[str, bool | int] | None:
+    """`compiler_options` for a program that runs too briefly to repay being optimised.
+
+    On a CPU they make it compile about five times as fast, and run a third as fast. They are left
+    out where the user has chosen such options, or this version of XLA does not know them.
+    """
+    import jax
+
+    prepare()
+    options = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 0}
+    chosen = os.environ.get("XLA_FLAGS", "")
+    if jax.default_backend() != "cpu" or any(name in chosen for name in options):
+        return None
+    try:
+        jax.jit(lambda: None).lower().compile(options)
+    except jax.errors.JaxRuntimeError:
+        return None
+    return options
 
 
 def devices() -> str:
@@ -45,7 +104,8 @@ def _cores() -> int:
     return os.cpu_count() or 1
 
 
-def _cache_folder() -> Path:
+def cache_folder() -> Path:
+    """Where programs are kept. Every file named `*-cache` counts towards the size cap."""
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     folder = Path(home) / "jaxgen" / "xla"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # its files are executable code

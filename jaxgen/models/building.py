@@ -9,10 +9,11 @@ from typing import Any
 import jax
 from ml_collections import ConfigDict
 
-from jaxgen import settings
+from jaxgen import runtime, settings
 from jaxgen.errors import InputError
 from jaxgen.layout import Spec
-from jaxgen.models.protocol import Model
+from jaxgen.models.deferring import deferred
+from jaxgen.models.protocol import PROGRAMS, Model
 from jaxgen.models.table import Recipe, Registered, recipe
 
 
@@ -41,14 +42,23 @@ def build(name: str, has_target: bool, config: ConfigDict, spec: Spec) -> Model:
 
 @functools.lru_cache(maxsize=64)
 def _build(source: str | Registered, config: str, spec: Spec) -> Model:
+    make = functools.partial(_jitted, source, config, spec)
+    # A user's code can change unseen, so its programs are never kept.
+    if isinstance(source, Registered) or not runtime.keeps_programs():
+        return make()
+    return deferred(functools.cache(make), origin=repr((source, config, spec)))
+
+
+def _jitted(source: str | Registered, config: str, spec: Spec) -> Model:
     owner = (
         importlib.import_module(f"jaxgen.models.{source}") if isinstance(source, str) else source
     )
     model = owner.build(settings.from_json(json.loads(config)), spec)
     if not isinstance(model, Model):
         raise InputError(f"build must give a jaxgen.models.protocol.Model, not {model!r:.60}.")
-    optional = ("quantile", "cdf", "log_prob", "complete")
     jitted: dict[str, Any] = {
-        name: jax.jit(function) for name in optional if (function := getattr(model, name))
+        name: jax.jit(function, static_argnums=static)
+        for name, static in PROGRAMS.items()
+        if (function := getattr(model, name))
     }
-    return model._replace(sample=jax.jit(model.sample, static_argnums=3), **jitted)
+    return model._replace(**jitted)

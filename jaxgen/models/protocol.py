@@ -4,18 +4,20 @@ Arrays follow `jaxgen.layout`. A population model has no condition fields; the r
 empty conditions still says how many rows to draw.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from jaxgen.layout import Array, Params, Rows
-from jaxgen.training.stages import Stage
+
+if TYPE_CHECKING:  # it imports optax, which drawing from a saved model can do without
+    from jaxgen.training.stages import Stage
 
 
 class Model(NamedTuple):
-    stages: tuple[Stage, ...]
+    stages: Sequence["Stage"]
 
     # (params, key, conditions [n], draws) -> targets [n, draws]. Draws are independent.
     sample: Callable[[Params, Array, Rows, int], Rows]
@@ -41,6 +43,10 @@ class Model(NamedTuple):
     widen: Callable[[Params, float], Params] | None = None
 
     block: int = 8192  # the most rows, or rows times draws, to ask for in one call
+
+
+# The functions that are jitted, each with the position of its static argument.
+PROGRAMS = {"sample": 3, "quantile": None, "cdf": None, "log_prob": None, "complete": None}
 
 
 def draw_by_row(
