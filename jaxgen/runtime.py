@@ -7,11 +7,13 @@ import gc
 import os
 import time
 from pathlib import Path
+from typing import Any
 
 CACHE_BYTES = 1 << 30
 MAX_CPU_DEVICES = 16
 IMPORTED_AT = time.time()  # the package imports this module first
 
+_QUICK_OPTIONS = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 0}
 _IMPORT_THRESHOLD = 100_000  # new objects between garbage collections, until `prepare`
 _usual_thresholds: list[tuple[int, int, int]] = []
 _keeping = False
@@ -69,23 +71,21 @@ def prepare() -> None:
 
 
 @functools.cache
-def quick_compile() -> dict[str, bool | int] | None:
+def quick_compile() -> dict[str, Any]:
     """`compiler_options` for a program that runs too briefly to repay being optimised.
 
-    On a CPU they make it compile about five times as fast, and run a third as fast. They are left
-    out where the user has chosen such options, or this version of XLA does not know them.
+    On a CPU they make it compile about four times as fast, and run a third as fast. An option is
+    left out where the user has chosen it, or this version of XLA does not know it.
     """
     import jax
 
     prepare()
-    options = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 0}
-    chosen = os.environ.get("XLA_FLAGS", "")
-    if jax.default_backend() != "cpu" or any(name in chosen for name in options):
-        return None
-    try:
-        jax.jit(lambda: None).lower().compile(options)
-    except jax.errors.JaxRuntimeError:
-        return None
+    options = {}
+    for name, value in _QUICK_OPTIONS.items():
+        if jax.default_backend() == "cpu" and name not in os.environ.get("XLA_FLAGS", ""):
+            with contextlib.suppress(jax.errors.JaxRuntimeError):
+                jax.jit(lambda: None).lower().compile({name: value})
+                options[name] = value
     return options
 
 

@@ -115,7 +115,7 @@ def test_the_size_cap_covers_it(source, monkeypatch):
 def test_the_quick_options_are_known_to_xla_and_give_way_to_the_users(monkeypatch):
     assert jax.jit(jnp.sum, compiler_options=runtime.quick_compile())(X) == 6
     monkeypatch.setenv("XLA_FLAGS", "--xla_backend_optimization_level=3")
-    assert runtime.quick_compile.__wrapped__() is None
+    assert "xla_backend_optimization_level" not in runtime.quick_compile.__wrapped__()
 
 
 SCRIPT = """
