@@ -4,7 +4,7 @@ from ml_collections import ConfigDict
 
 from jaxgen.configs import base
 
-QUICK = {"members": 2, "width": 32, "depth": 2, "epochs": 12}
+QUICK = {"grids": 32, "members": 2, "width": 32, "depth": 2, "epochs": 12}
 
 
 def get_config() -> ConfigDict:
@@ -12,6 +12,8 @@ def get_config() -> ConfigDict:
     config.max_rows = 1_000_000  # more than its steps can visit
     config.encoding.conditions = "rich"
     config.encoding.targets = "masses"
+
+    config.grids = 128  # boosted before the networks, at most; 0 for none
 
     config.members = 4
     config.width = 96
@@ -26,11 +28,7 @@ def get_config() -> ConfigDict:
     config.batch_size = 256  # at most; smaller tables take smaller batches
     config.learning_rate = 0.012
     config.weight_decay = 0.35
-    config.fold = (
-        0.1  # share of the rows on which each member stops early; doubled for small tables
-    )
-    config.evidence = (
-        2.0  # log-likelihood on its fold by which a network must beat the additive model
-    )
+    config.fold = 0.1  # share of the rows on which a member stops early; doubled for small tables
+    config.evidence = 2.0  # log-likelihood on its fold by which a network must beat having none
     config.patience = 12
     return config

@@ -69,3 +69,8 @@ def padded_size(size: int, bits: int = 3) -> int:
     """Round up to `bits` significant bits, so that similar sizes share one compiled program."""
     unit = 1 << max(size.bit_length() - bits, 0)
     return -(-size // unit) * unit
+
+
+def effective_rows(weights: Array) -> Array:
+    """How many rows of equal weight would be as precise (Kish, 1965); 0 if none has weight."""
+    return weights.sum() ** 2 / ((weights**2).sum() + 1e-30)

@@ -20,8 +20,8 @@ import jaxgen
 from jaxgen import runtime
 from jaxgen.atomic import check_output
 from jaxgen.errors import InputError
+from jaxgen.fitted.migrations import FORMAT, migrate
 
-FORMAT = 1
 MANIFEST = "jaxgen-model.json"
 _ARRAYS = re.compile(r"arrays-[0-9a-f]{8}")
 
@@ -99,6 +99,7 @@ def load(path: str | os.PathLike[str]) -> tuple[str, Record]:
         buffer = _restore(folder / arrays)[:-1]
         if _digest(content, buffer) != manifest["sha256"]:
             raise ValueError("its checksum does not match")
+        migrate(content["facts"], manifest["format"])
     except InputError:
         raise
     except Exception as error:  # the store has errors of its own for each missing or broken part

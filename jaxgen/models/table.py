@@ -33,7 +33,7 @@ def _own(name: str) -> Recipe:
 
 # fmt: off
 ENTRIES = {
-    "mixture": Entry("default input model: networks with a mixture-of-logistics head", _own("mixture")),
+    "mixture": Entry("default input model: networks with a mixture-of-logistics head", Recipe("mixture.model", "mixture")),
     "masked": Entry("default population model: an any-order autoregressive network", _own("masked"), _own("masked")),
     "vae": Entry("variational autoencoder", _own("vae"), Recipe("vae", "population_vae")),
     "gan": Entry("generative adversarial network", _own("gan"), Recipe("gan", "population_gan")),

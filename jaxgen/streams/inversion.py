@@ -14,9 +14,9 @@ from scipy import special
 
 from jaxgen.fitted.input_model import InputModel
 from jaxgen.layout import Rows
-from jaxgen.models.mixture_row import MixtureRow
-from jaxgen.streams import scalars
-from jaxgen.streams.scalars import Row
+from jaxgen.models.mixture.row import MixtureRow
+from jaxgen.streams.conditions import Row, as_rows
+from jaxgen.streams.values import decoder
 
 CELLS = 8192
 _REACH = 5.2  # in normal scores: a level of 1e-7, the finest that 32 bits hold near 1
@@ -47,7 +47,7 @@ class Inverse:
 
     def __init__(self, model: InputModel) -> None:
         self._schema = model.schema
-        self._decode = scalars.decoder(model.schema.targets[0].field)
+        self._decode = decoder(model.schema.targets[0].field)
         self._stepped = model.holds_rows  # it resamples, so what lies between its values is not its
         self._solver: MixtureRow | _OnDevice
         if model.name == "mixture":
@@ -84,12 +84,6 @@ _shared: weakref.WeakKeyDictionary[InputModel, Inverse] = weakref.WeakKeyDiction
 
 def inverse_of(model: InputModel) -> Inverse:
     return _shared.get(model) or _shared.setdefault(model, Inverse(model))
-
-
-def as_rows(row: Row) -> Rows:
-    """One row of conditions, as a model takes it."""
-    codes, values = np.reshape(row, (-1, 2)).T
-    return Rows(codes[None].astype(np.int32), values[None].astype(np.float32))
 
 
 class _OnDevice:

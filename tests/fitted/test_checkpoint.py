@@ -84,7 +84,7 @@ def truncate_arrays(folder):
 @pytest.mark.parametrize(
     ("harm", "message"),
     [
-        (lambda m: rewrite(m / MANIFEST, '"format": 1', '"format": 2'), "newer jaxgen"),
+        (lambda m: rewrite(m / MANIFEST, '"format": ', '"format": 9'), "newer jaxgen"),
         (lambda m: rewrite(m / MANIFEST, '"value": 1', '"value": 7'), "damaged"),
         (lambda m: (m / MANIFEST).write_text("{"), "damaged"),
         (lambda m: shutil.rmtree(next(m.glob("arrays-*"))), "damaged"),

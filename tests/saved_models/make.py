@@ -1,8 +1,9 @@
-"""Adds a saved model, and rows drawn from it, for each kind that has none in the current format.
+"""Adds a saved model, and rows drawn from it, for each kind that has none yet.
 
     python tests/saved_models/make.py
 
-Those that exist are never made again: they stand for the models that users have saved.
+Those that exist are never made again: they stand for the models that users have saved. A change
+to what is saved adds a maker under a new name.
 """
 
 import functools
@@ -13,7 +14,7 @@ import pandas as pd
 
 import jaxgen
 from jaxgen.configs import households
-from jaxgen.fitted.checkpoint import FORMAT
+from jaxgen.fitted.migrations import FORMAT
 from jaxgen.models.building import quick_overrides
 from jaxgen.models.table import ENTRIES
 
@@ -42,6 +43,12 @@ def fit(name, target=None, columns=("area", "age", "minutes"), **options):
 MAKERS = {
     **{f"input-{n}": functools.partial(fit, n, "minutes") for n, e in ENTRIES.items() if e.inputs},
     **{f"population-{n}": functools.partial(fit, n) for n, e in ENTRIES.items() if e.population},
+    "input-mixture-grids": lambda: jaxgen.fit(
+        table().eval("wait = minutes / 20 + 9 * ((age % 32 < 16) == (area == 'town'))"),
+        target="wait",
+        columns=["area", "age"],
+        config=quick_overrides("mixture", True),
+    ),
     "ruled": lambda: fit("masked", rules="age <= 16 implies minutes == 0"),
     "households": lambda: jaxgen.fit(
         table(), household="home", ignore="day", config=households.QUICK
@@ -59,7 +66,7 @@ def draw(model):
 if __name__ == "__main__":
     folder = Path(__file__).with_name(f"format-{FORMAT}")
     for name, make in MAKERS.items():
-        if not (folder / name).exists():
+        if not any(folder.parent.glob(f"format-*/{name}")):
             model = make()
             model.save(folder / name)
             draw(model).to_json(folder / f"{name}.json", orient="table", index=False)

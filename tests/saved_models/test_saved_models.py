@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 
 import jaxgen
-from jaxgen.fitted.checkpoint import FORMAT
 
 HERE = Path(__file__).parent
 MAKE = runpy.run_path(str(HERE / "make.py"))
@@ -16,9 +15,7 @@ SAVED = sorted(path.with_suffix("") for path in HERE.glob("format-*/*.json"))
 
 
 def test_every_kind_has_one():
-    assert {path.name for path in SAVED if path.parent.name == f"format-{FORMAT}"} == set(
-        MAKE["MAKERS"]
-    )
+    assert {path.name for path in SAVED} == set(MAKE["MAKERS"])
 
 
 @pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parent.name}-{path.name}")

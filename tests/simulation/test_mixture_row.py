@@ -9,31 +9,33 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special
 
-from jaxgen.models.mixture_row import MixtureRow
+from jaxgen.models.mixture.row import MixtureRow
 from jaxgen.models.roots import LogisticSum
-from jaxgen.streams import inversion
-from jaxgen.streams.scalars import RowReader
+from jaxgen.streams.conditions import RowReader, as_rows
 
 LEVELS = (np.arange(256) + 0.5) / 256
 
 
-def shaken(model, **support):
-    """The model with noise on all its network weights, so that none can go unnoticed."""
+def shaken(model, count, **support):
+    """The model with noise on its network weights and `count` grids, so that none can go unnoticed."""
     rng = np.random.default_rng(0)
     networks = jax.tree.map(
         lambda leaf: np.float32(leaf + rng.normal(0, 0.03, leaf.shape)), model.params["networks"]
     )
     support = {**model.params["support"], **{k: np.float32([v]) for k, v in support.items()}}
-    return dataclasses.replace(
-        model, params={**model.params, "networks": networks, "support": support}
-    )
+    grids = dict(model.params["grids"]["grids"])
+    grids["table"] = rng.normal(0, 0.1, grids["table"].shape).astype(np.float32)
+    changed = {"networks": networks, "support": support}
+    changed["grids"] = {"grids": grids, "count": np.int32([count])}
+    return dataclasses.replace(model, params=model.params | changed)
 
 
 @pytest.mark.parametrize(
     "support", [{}, {"lower": -np.inf}, {"upper": 3.0}, {"masses": [0.0, 2.5]}], ids=str
 )
-def test_quantiles_equal_the_jitted_ones(service, jobs, support):
-    model, reader = shaken(service, **support), RowReader(service.schema, {})
+@pytest.mark.parametrize("count", [0, 12])
+def test_quantiles_equal_the_jitted_ones(service, jobs, count, support):
+    model, reader = shaken(service, count, **support), RowReader(service.schema, {})
     ours = MixtureRow(model.config, model.schema.spec(model.padded_rows), model.params)
     rows = jobs(12, 3).to_dict("records")
     rows += [
@@ -42,7 +44,7 @@ def test_quantiles_equal_the_jitted_ones(service, jobs, support):
     ]
     for row in (reader.encode(*reader.key(own)) for own in rows):
         codes, values = ours.quantiles(row, LEVELS)
-        theirs = model.model.quantile(model.params, inversion.as_rows(row), np.float32(LEVELS))
+        theirs = model.model.quantile(model.params, as_rows(row), np.float32(LEVELS))
         np.testing.assert_array_equal(codes, theirs.codes[0, :, 0])
         ordinary = codes == 0
         expected = np.asarray(theirs.values)[0, ordinary, 0]

@@ -14,4 +14,4 @@ def fit(job: Job) -> Answer:
 
 
 if __name__ == "__main__":
-    serve(Adapter(fit, ("jaxgen.api", "jaxgen.models.masked", "jaxgen.models.mixture")))
+    serve(Adapter(fit, ("jaxgen.api", "jaxgen.models.masked", "jaxgen.models.mixture.model")))

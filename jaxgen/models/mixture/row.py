@@ -1,8 +1,8 @@
 """The quantiles of `mixture` for one row of conditions and one target, in NumPy.
 
 A simulation asks for one row at a time, and there a jitted call costs several times its arithmetic.
-This follows `mixture._member` and `forecast.quantile` with all that is constant folded into a few
-tables. A test holds the two to the same answers.
+This follows `networks.member_forecast` and `forecast.quantile` with all that is constant folded
+into a few tables. A test holds the two to the same answers.
 """
 
 import bisect
@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 from ml_collections import ConfigDict
 
-from jaxgen.layout import Params, Spec
-from jaxgen.models import additive
+from jaxgen.layout import UNKNOWN, Params, Spec
+from jaxgen.models.mixture import additive
+from jaxgen.models.mixture.networks import GATE_GAIN, GATE_START
 from jaxgen.models.roots import LogisticSum
 from jaxgen.nets.encodings import slot_offsets, smooth_basis
 
@@ -32,7 +33,8 @@ class MixtureRow:
 
     def __init__(self, config: ConfigDict, spec: Spec, params: Params) -> None:
         networks, shape = params["networks"], (config.members, 1, config.width)
-        self._first = _FirstLayer(config, spec, params)
+        self._first, self._units = _FirstLayer(config, spec, params), config.members * config.width
+        self._grids = _Grids(params["grids"]) if _uses_grids(params) else None
         self._gelu = [np.full(shape, c, np.float32) for c in (_GELU / _STRETCH, 1)]
         hidden = [networks[f"MLP_{layer}"]["Dense_0"] for layer in range(config.depth - 1)]
         self._hidden = [(own["kernel"] / 2, _STRETCH * own["bias"][:, None]) for own in hidden]
@@ -82,10 +84,11 @@ class MixtureRow:
     def _forecast(self, row: Row) -> tuple[Any, LogisticSum]:
         """The probability of each code, and the distribution of the warped ordinary value."""
         first = self._first(row)
-        hidden = self._activate(first[:-1].reshape(self._gelu[0].shape))
+        hidden = self._activate(first[: self._units].reshape(self._gelu[0].shape))
         for kernel, bias in self._hidden:
             hidden += self._activate(hidden @ kernel + bias)
-        probs, *components = self._head(hidden, first.item(-1))
+        local = self._grids and self._grids(first[self._units : -1])
+        probs, *components = self._head(hidden, first.item(-1), local)
         return probs, LogisticSum(*components, *self._ends)
 
     def _activate(self, x: np.ndarray) -> np.ndarray:
@@ -100,7 +103,7 @@ class MixtureRow:
 
 
 class _FirstLayer:
-    """All members' first pre-activations, then the additive mean: a weighted sum of table rows.
+    """All members' first pre-activations, the grids' point and the additive mean, as a sum of rows.
 
     A code picks a row. But for its tanh, a value enters piecewise linearly, so it needs three.
     """
@@ -121,12 +124,16 @@ class _FirstLayer:
         )
         blocks: list[np.ndarray] = []
 
-        def add(hidden: np.ndarray, means: np.ndarray) -> int:
-            blocks.append(np.c_[_STRETCH * (hidden + means[:, None] * of_mean), means])
+        coded = [index for index, field in enumerate(spec.conditions) if field.size > 1]
+        axes = np.eye(count + len(coded))
+
+        def add(hidden: np.ndarray, means: np.ndarray, point: Any = 0.0) -> int:
+            point = np.broadcast_to(point, (len(means), len(axes)))
+            blocks.append(np.c_[_STRETCH * (hidden + means[:, None] * of_mean), point, means])
             return sum(map(len, blocks[:-1]))
 
         bias = networks["Dense_0"]["bias"].ravel() - params["mean_centre"] * of_mean
-        add(bias[None], fitted["intercept"])
+        add(bias[None], fitted["intercept"], UNKNOWN * axes[count:].sum(axis=0))
         self._numbers, self._codes = [], []
         for index, (field, knots) in enumerate(
             zip(layout.continuous, fitted["knots"], strict=True)
@@ -135,19 +142,21 @@ class _FirstLayer:
             own = of_curves.reshape(count, -1)[index]
             hidden = config.ramp_gain * steps @ of_ramps[index * ramps : (index + 1) * ramps]
             start = add(4 * of_tanh[index : index + 1], np.zeros(1))
-            add(hidden, corners * own[0] + steps @ waves @ own[1:])
+            ranks = (steps + 0.5).sum(axis=1) / max(np.sum(np.diff(knots) > 0), 1)
+            add(hidden, corners * own[0] + steps @ waves @ own[1:], np.outer(ranks, axes[index]))
             lengths = np.r_[np.diff(corners[:-1]), 1.0]
             self._numbers.append((int(field), start, corners[:-1].tolist(), lengths.tolist()))
 
-        coded = [index for index, field in enumerate(spec.conditions) if field.size > 1]
         if coded:
             fields = [spec.conditions[index] for index in coded]
             table = _slot_table(networks["SlotTable_0"], fields, params["input_trust"])
             slots = np.split(np.concatenate(list(table), axis=1), slot_offsets(fields)[1:-1])
             effects = np.split(of_codes, slot_offsets(layout.coded_fields)[1:])
             means = dict(zip(layout.coded, effects, strict=False))
-            for field, hidden in zip(coded, slots, strict=True):
-                self._codes.append((field, add(hidden, means.get(field, np.zeros(len(hidden))))))
+            for field, hidden, axis in zip(coded, slots, axes[count:], strict=True):
+                point = np.outer(np.arange(len(hidden)) - UNKNOWN, axis)
+                start = add(hidden, means.get(field, np.zeros(len(hidden))), point)
+                self._codes.append((field, start))
         self._table = np.concatenate(blocks, dtype=np.float32)
 
     def __call__(self, row: Row) -> np.ndarray:
@@ -186,6 +195,29 @@ def _slot_table(weights: Params, fields: Sequence[Any], trust: np.ndarray) -> np
     return table + smooth_basis(fields) @ weights["smooth"] if "smooth" in weights else table
 
 
+def _uses_grids(params: Params) -> bool:
+    return "grids" in params and params["grids"]["count"][0] > 0
+
+
+class _Grids:
+    """`grids.predict`, with all grids at once."""
+
+    def __init__(self, fitted: Params) -> None:
+        grids = {name: own[0, : fitted["count"][0]] for name, own in fitted["grids"].items()}
+        self._steps, self._offsets = grids["steps"], grids["offsets"]
+        self._multipliers, self._table = grids["multipliers"], grids["table"].ravel()
+        cells = grids["table"].shape[1]
+        self._starts = np.arange(0, self._table.size, cells)
+        self._shift = np.full(len(self._starts), 33 - cells.bit_length(), np.uint32)
+
+    def __call__(self, point: np.ndarray) -> float:
+        steps = self._steps * point
+        steps += self._offsets
+        mixed = np.vecdot(np.floor(steps, steps).astype(np.int32), self._multipliers)
+        places = (mixed.view(np.uint32) >> self._shift) + self._starts
+        return float(np.add.reduce(self._table.take(places)))
+
+
 class _Head:
     """From the last activations to the code probabilities, and all members' components in a row."""
 
@@ -193,40 +225,47 @@ class _Head:
         networks, count, gain = params["networks"], config.components, config.shape_gain
         dense = networks["Dense_1"]
         both = np.concatenate([dense["kernel"], dense["bias"][:, None]], axis=1)
-        shift, zoom, mix, moves, widen = np.split(both, np.cumsum([1, 1, count, count]), axis=-1)
+        shift, zoom, mix, moves, widen, blend = np.split(both, np.cumsum([1, 1] + 3 * [count]), -1)
+        # The log-odds of the network's own centre against that of the grids.
+        gate = -GATE_GAIN * blend[..., :1] if _uses_grids(params) else np.zeros_like(shift)
+        gate[:, -1] -= GATE_START
         moves, widen = gain * moves, gain * widen
         moves[:, -1] += params["shape"]["centres"][0]
         widen[:, -1] += params["shape"]["log_scales"][0]
         table = networks["CodeHead_0"]["SlotTable_0"]
         codes = np.roll(_slot_table(table, spec.targets, params["output_trust"]), -1, -1).mT
         codes[:, -1] += params["log_totals"]
-        both = np.concatenate([moves, shift, zoom, widen, gain * mix, codes], axis=-1)
+        both = np.concatenate([moves, shift, zoom, widen, gain * mix, gate, codes], axis=-1)
         self._kernel = np.ascontiguousarray(both[:, :-1] / (2 * _STRETCH), np.float32)
 
         # Flat arrays of one length are the quickest, so shift and zoom repeat for each component.
         places = np.arange(both[:, -1].size).reshape(config.members, -1)
-        *parts, of_codes = np.split(places, np.cumsum([count, 1, 1, count, count]), axis=1)
+        *parts, of_codes = np.split(places, np.cumsum([count, 1, 1, count, count, 1]), axis=1)
         parts = [np.broadcast_to(part, (config.members, count)) for part in parts]
         self._order = np.concatenate([*parts, of_codes], axis=None)
         self._bias, self._size = both[:, -1].take(self._order).astype(float), parts[0].size
-        lengths = [self._size, self._size, self._size + of_codes.size]
+        lengths = [self._size, self._size, 2 * self._size + of_codes.size]
         self._least = np.repeat([-8.0, -7.0, -_UNCLIPPED], lengths)
         self._most = np.repeat([4.0, 4.0, _UNCLIPPED], lengths)
         self._totals = np.kron(np.eye(config.members), np.full((count, count), config.members))
         self._members, self._floor = config.members, np.full(self._size, 1e-4)
+        self._one = np.ones(self._size)
 
-    def __call__(self, hidden: np.ndarray, mean: float) -> tuple[Any, ...]:
+    def __call__(self, hidden: np.ndarray, mean: float, local: float | None) -> tuple[Any, ...]:
         outputs, size = (hidden @ self._kernel).take(self._order) + self._bias, self._size
         positive = np.exp(np.minimum(np.maximum(outputs[2 * size :], self._least), self._most))
         zoom, weights = positive[:size], positive[2 * size : 3 * size]
         weights /= self._totals.dot(weights)
         probs: Any = (1.0,)
-        if len(positive) > 3 * size + self._members:
-            codes = positive[3 * size :].reshape(self._members, -1)
+        if len(positive) > 4 * size + self._members:
+            codes = positive[4 * size :].reshape(self._members, -1)
             codes /= np.add.reduce(codes, 1, keepdims=True)
             probs = np.add.reduce(codes) / self._members
             weights *= (codes[:, 0] / probs[0]).repeat(size // self._members)
-        centres = outputs[:size] * zoom + outputs[size : 2 * size] + mean
+        shift = outputs[size : 2 * size]
+        if local is not None:
+            shift += (local - shift) / (positive[3 * size : 4 * size] + self._one)
+        centres = outputs[:size] * zoom + shift + mean
         return probs, weights, centres, positive[size : 2 * size] * zoom + self._floor
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from jax.scipy.linalg import cho_factor, cho_solve
 from jax.scipy.special import ndtr, ndtri
 
-from jaxgen.layout import Array, Batch, FieldSpec, Params, Rows, Support
+from jaxgen.layout import Array, Batch, FieldSpec, Params, Rows, Support, effective_rows
 from jaxgen.nets.encodings import one_hot, ramps
 from jaxgen.nets.warp import Warp
 
@@ -127,8 +127,7 @@ def _candidate_warps(values: Array, weights: Array, step: Array, lower: Array) -
 def _fit_target(
     layout: Design, inputs: Array, values: Array, weights: Array, step: Array, lower: Array
 ) -> tuple[Params, Array]:
-    # Unequal weights hold less information than their count: Kish's effective sample size.
-    weights = weights * weights.sum() / jnp.maximum(jnp.sum(weights**2), 1e-30)
+    weights = weights * effective_rows(weights) / jnp.maximum(weights.sum(), 1e-30)
     rows = jnp.maximum(weights.sum(), 1.0)
     input_means = jnp.matmul(weights, inputs, precision="highest") / rows
     centred = inputs - input_means

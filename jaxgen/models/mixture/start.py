@@ -1,0 +1,100 @@
+"""The mixture before its networks: an additive mean, boosted grids, and the residuals' shape."""
+
+import functools
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+
+from jaxgen.layout import Array, Data, Params, Rows
+from jaxgen.models.mixture import additive, grids
+from jaxgen.models.mixture.parts import Parts
+from jaxgen.nets.encodings import slot_trust, slot_weights
+from jaxgen.nets.warp import Warp
+from jaxgen.training.batches import take
+
+_TAIL_ROWS = 50
+
+
+def start(parts: Parts, key: Array, params: Params, data: Data) -> tuple[Params, Data]:
+    """Also gives each training row the mean that is predicted without that row."""
+    train, head = data.train, take(data.train, slice(additive.MAX_ROWS))
+    weights = head.weights[:, None] * (~parts.continuous | (head.targets.codes == 0))
+    fitted, changes = additive.fit(parts.design, head, weights, data.support)
+    params = {"additive": fitted, "support": data.support._asdict()}
+    means = _in_blocks(functools.partial(additive.predict, parts.design, fitted), train.conditions)
+    extra = {"mean": means, "left_out": means.at[: len(changes)].add(changes)}
+    errors = Warp(**fitted["warp"]).forward(train.targets.values) - extra["left_out"]
+    if parts.grids:
+        params["grids"], local = _fit_grids(parts, parts.grids, key, params, data, errors)
+        extra |= {"local": local, "left_out": extra["left_out"] + local}
+        errors -= local
+    residuals = jnp.where(parts.continuous & (weights > 0), errors[: len(changes)], 0.0)
+    # Priors and warp were chosen on these rows too, so their errors are a little too small.
+    optimism = jnp.sum(weights * jnp.abs(changes), 0) / (
+        jnp.sum(weights * jnp.abs(residuals), 0) + 1e-9
+    )
+    widened = residuals * (1 + jnp.minimum(optimism, 0.3))
+    seen_codes = jnp.concatenate(
+        [train.conditions.codes[:, parts.coded], train.targets.codes[:, :-1]], axis=1
+    )
+    totals = slot_weights(parts.spec.targets, train.targets.codes, train.weights)
+    seen_totals = slot_weights(parts.net.coded, seen_codes, train.weights)
+    params |= {
+        "shape": jax.vmap(functools.partial(_initial_shape, parts), 1)(widened, weights),
+        "chain": _chain_factor(residuals, head.weights),
+        "mean_centre": means.mean(axis=0),
+        "mean_scale": means.std(axis=0) + 1.0,
+        "log_totals": jnp.log(totals + 1e-3),
+        "input_trust": slot_trust(seen_totals, parts.config.trust),
+        "output_trust": slot_trust(totals, parts.config.trust),
+    }
+    return params, data._replace(train=train._replace(extra=extra))
+
+
+def _fit_grids(
+    parts: Parts, plan: grids.Layout, key: Array, params: Params, data: Data, errors: Array
+) -> tuple[Params, Array]:
+    """Each target's grids, and their effect on each row if fitted without it."""
+    head, errors = take((data.train, errors), slice(grids.MAX_ROWS))
+    weights = head.weights[:, None] * (parts.continuous & (head.targets.codes == 0))
+    points, rows = parts.points(params, head.conditions), jnp.minimum(data.rows, grids.MAX_ROWS)
+    fitted, local = jax.lax.map(
+        lambda target: grids.fit(plan, key, points, *target, rows),
+        (jnp.where(weights > 0, errors, 0.0).T, weights.T),
+    )
+    if parts.spec.rows <= grids.MAX_ROWS:
+        return fitted, local.T
+    others = take(data.train.conditions, slice(grids.MAX_ROWS, None))
+    effects = _in_blocks(functools.partial(parts.local_effects, params | {"grids": fitted}), others)
+    return fitted, jnp.concatenate([local.T, effects])
+
+
+def _in_blocks(function: Callable[[Rows], Array], rows: Rows) -> Array:
+    size = min(additive.MAX_ROWS, len(rows.codes))
+    return jax.lax.map(lambda row: function(take(row, None))[0], rows, batch_size=size)
+
+
+def _initial_shape(parts: Parts, residuals: Array, weights: Array) -> Params:
+    """Equal components at the residuals' quantiles, each as wide as its neighbours are far."""
+    count = parts.config.components
+    centres = additive.quantiles(residuals, weights, (jnp.arange(count) + 0.5) / count)
+    spacing = jnp.gradient(centres) if count > 1 else jnp.ones(1)
+    doubt = (centres[-1] - centres[0] + 0.1) / 3 / jnp.sqrt(weights.sum() + 1)
+    scales = jnp.hypot(0.42 * jnp.asarray(spacing), 1.2 * doubt)
+    # A heavy tail holds too few rows to move the likelihood much, yet it decides the mean. So an
+    # outer component starts as wide as the rows beyond it are far, if there are enough to tell.
+    for end, beyond in ((0, centres[0] - residuals), (-1, residuals - centres[-1])):
+        tail = weights * (beyond > 0)
+        excess = jnp.sum(tail * beyond) / jnp.maximum(tail.sum(), 1.0)
+        tied = jnp.sum(weights * (jnp.abs(beyond) < 1e-4))  # among ties, the excess is only a step
+        telling = (tail.sum() >= _TAIL_ROWS) & (tied < 0.1 * tail.sum())
+        scales = scales.at[end].max(excess / jnp.log(4) * telling)
+    return {"centres": centres, "log_scales": jnp.log(scales)}
+
+
+def _chain_factor(residuals: Array, weights: Array) -> Array:
+    """The Cholesky factor of the residuals' correlation, shrunk a little where rows are few."""
+    moments = jnp.matmul(residuals.T * weights, residuals, precision="highest")
+    rows, identity = weights.sum(), jnp.eye(len(moments))
+    return jnp.linalg.cholesky((moments + (1 + 1e-4 * rows) * identity) / rows)
