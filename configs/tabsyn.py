@@ -25,7 +25,7 @@ AUTHORS = {
 
 def get_config() -> ConfigDict:
     protocol = deep.population_config(
-        learning_rate=4e-3, cosine_decay=True, epochs=300, patience=100
+        learning_rate=1e-2, cosine_decay=True, epochs=300, patience=100
     )
     config = deep.embedded(protocol)
     config.condition_widths = ()  # a population has no conditions
