@@ -9,40 +9,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyagrum
-from pgmpy.estimators import BIC, HillClimbSearch, TreeSearch
-from pgmpy.models import DiscreteBayesianNetwork
-from pgmpy.sampling import BayesianModelSampling
+from pgmpy.estimators import BIC
 
-
-def pgmpy_network(train: pd.DataFrame, edges: Any) -> DiscreteBayesianNetwork:
-    network = DiscreteBayesianNetwork(edges)
-    network.add_nodes_from(train.columns)
-    network.fit(train)
-    return network
-
-
-def with_pgmpy(train: pd.DataFrame, search: str, rows: int) -> pd.DataFrame:
-    if search == "hill":
-        graph = HillClimbSearch(train).estimate(scoring_method="bic-d", show_progress=False)
-    else:
-        graph = TreeSearch(train, root_node=train.columns[0], n_jobs=1).estimate(
-            show_progress=False
-        )
-    sampler = BayesianModelSampling(pgmpy_network(train, graph.edges()))
-    return sampler.forward_sample(rows, seed=0, show_progress=False, n_jobs=1)
-
-
-def with_pyagrum(train: pd.DataFrame, search: str, rows: int) -> pd.DataFrame:
-    learner = pyagrum.BNLearner(train)
-    learner.useGreedyHillClimbing()
-    learner.useScoreBIC()
-    learner.useSmoothingPrior(1e-6)  # it refuses parents' values that it has never seen
-    if search == "tree":  # it has no Chow-Liu search; one parent at most is the nearest
-        learner.setMaxIndegree(1)
-    generator = pyagrum.BNDatabaseGenerator(network := learner.learnBN())
-    generator.drawSamples(rows)
-    return generator.to_pandas()[list(network.names())]
+from .peers.workers.networks import pgmpy_network, with_pgmpy, with_pyagrum
 
 
 def check(train: pd.DataFrame, ours: dict[str, Any]) -> dict[str, str]:
@@ -67,9 +36,10 @@ def main(folder: Path, rows: int) -> None:
     for search, ours in json.loads((folder / "networks.json").read_text()).items():
         found[f"check-{search}"] = check(train, ours)
         for peer, run in {"pgmpy": with_pgmpy, "pyagrum": with_pyagrum}.items():
-            run(train.iloc[:1000, :3].apply(lambda c: c.cat.remove_unused_categories()), search, 10)
+            few = train.iloc[:1000, :3].apply(lambda c: c.cat.remove_unused_categories())
+            run(few, search)(10, 0)
             began = time.perf_counter()
-            drawn = run(train, search, rows)
+            drawn = run(train, search)(rows, 0)
             found[f"{peer}-{search}"] = time.perf_counter() - began
             np.save(folder / f"{peer}-{search}.npy", drawn[train.columns].astype(np.int32))
     (folder / "peers.json").write_text(json.dumps(found))

@@ -8,6 +8,7 @@ table. pgmpy also recomputes the BIC and the tables of jaxgen's graphs.
 """
 
 import json
+import os
 import subprocess
 import tempfile
 import time
@@ -65,8 +66,9 @@ def run_case(case: str, folder: Path) -> list[dict[str, Any]]:
     np.save(folder / "train.npy", binned.codes)
     networks = {search: described(fit[0], counts) for search, fit in fits.items()}
     (folder / "networks.json").write_text(json.dumps(networks))
-    script = Path(__file__).with_name("network_peers.py")
-    subprocess.run([PEERS.value, script, folder, str(ROWS.value)], check=True)
+    command = [PEERS.value, "-m", "benchmarks.network_peers", folder, str(ROWS.value)]
+    root = Path(__file__).resolve().parents[1]
+    subprocess.run(command, check=True, env=os.environ | {"PYTHONPATH": str(root)})
     peers = json.loads((folder / "peers.json").read_text())
 
     def peer_srmse3(file: str) -> float:

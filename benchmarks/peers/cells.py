@@ -96,8 +96,9 @@ class Runner(contextlib.ExitStack):
         _write(task.job, self.scratch)
         if model in ("jaxgen_cold", "jaxgen_warm"):
             if model == "jaxgen_cold" or self.cached_job is not task.job:
-                self.cache, self.cached_job = tempfile.mkdtemp(dir=self.scratch), task.job
+                self.cache = tempfile.mkdtemp(dir=self.scratch)
                 times = self._in_new_process(model)
+                self.cached_job = task.job
             if model == "jaxgen_warm":
                 times = self._in_new_process(model)
         else:

@@ -9,8 +9,9 @@ def fit(job: Job) -> Answer:
     model = jaxgen.fit(job.train, target=job.targets or None, seed=job.seed)
     if not job.targets:
         return lambda: model.sample(job.rows, seed=job.seed)
-    order = job.targets if len(job.targets) > 1 else job.levels
-    return lambda: model.quantile(job.levels, given=job.given)[order]
+    if len(job.targets) == 1:
+        return lambda: model.quantile(job.levels, given=job.given)
+    return lambda: model.quantile(job.levels, given=job.given)[job.targets]  # in their order
 
 
 if __name__ == "__main__":

@@ -12,13 +12,14 @@ from .serving import Adapter, Answer, Job, cores, serve
 Quantiles = Callable[[pd.DataFrame], np.ndarray]  # of conditions: [rows, levels]
 _PATIENCE = 50
 _DRAWS = 100
+_LEAVES = (1, 5, 25)
 
 
 def lightgbm(x: pd.DataFrame, y: np.ndarray, job: Job) -> Quantiles:
     """A fit for each level, with the trees, rate and early stopping that Treeffuser gives it."""
     import lightgbm as lgb
 
-    cut = len(x) * 9 // 10  # the rows are in random order
+    cut = _training_rows(x)
     train = lgb.Dataset(x[:cut], y[:cut])
     valid = train.create_valid(x[cut:], y[cut:])
     settings = {"objective": "quantile", "early_stopping_round": _PATIENCE, "verbose": -1}
@@ -28,13 +29,23 @@ def lightgbm(x: pd.DataFrame, y: np.ndarray, job: Job) -> Quantiles:
 
 
 def quantile_forest(x: pd.DataFrame, y: np.ndarray, job: Job) -> Quantiles:
+    """No one leaf size suits both smooth and noisy sets, so held-out rows choose it."""
     from quantile_forest import RandomForestQuantileRegressor
+    from sklearn.metrics import mean_pinball_loss
 
-    # Its default of one row a leaf makes noisy quantiles; keeping all of them can take gigabytes.
-    forest = RandomForestQuantileRegressor(
-        min_samples_leaf=5, max_samples_leaf=10, n_jobs=cores(), random_state=job.seed
-    ).fit(_one_hot(x), y)
-    return lambda given: forest.predict(_one_hot(given), job.levels, weighted_leaves=True)
+    def grow(leaf: int, rows: int) -> Quantiles:
+        # Keeping every row of every leaf can take gigabytes.
+        forest = RandomForestQuantileRegressor(
+            min_samples_leaf=leaf, max_samples_leaf=10, n_jobs=cores(), random_state=job.seed
+        ).fit(_one_hot(x[:rows]), y[:rows])
+        return lambda given: forest.predict(_one_hot(given), job.levels, weighted_leaves=True)
+
+    def held_out_loss(leaf: int) -> float:
+        cut = _training_rows(x)
+        pairs = zip(grow(leaf, cut)(x[cut:]).T, job.levels, strict=True)
+        return sum(mean_pinball_loss(y[cut:], own, alpha=level) for own, level in pairs)
+
+    return grow(min(_LEAVES, key=held_out_loss), len(x))
 
 
 def ngboost(x: pd.DataFrame, y: np.ndarray, job: Job) -> Quantiles:
@@ -63,6 +74,11 @@ def treeffuser(x: pd.DataFrame, y: np.ndarray, job: Job) -> Quantiles:
     model = Treeffuser(n_jobs=cores(), seed=job.seed)
     model.fit(x, y)
     return lambda given: np.quantile(model.sample(given, _DRAWS, seed=job.seed), job.levels, 0).T
+
+
+def _training_rows(x: pd.DataFrame) -> int:
+    """The rest validate; the rows are in random order."""
+    return len(x) * 9 // 10
 
 
 def _one_hot(x: pd.DataFrame) -> np.ndarray:
