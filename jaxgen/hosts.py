@@ -111,11 +111,16 @@ def joined(
             group.until(lambda: len(group.read("finished")) == group.count)
     except BaseException as error:
         if not group.read("failed"):
-            cause = str(error) if isinstance(error, InputError | OSError) else repr(error)
-            group.post(f"failed/{group.index}", {"process": group.index, "cause": cause})
+            group.post(f"failed/{group.index}", {"process": group.index, "cause": _cause(error)})
         raise
     finally:
         _group = None
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, InputError | OSError):
+        return str(error)
+    return repr(error) if isinstance(error, Exception) else "it was interrupted."
 
 
 def _connect(coordinator: str | None, count: int | None, index: int | None, detect: bool) -> Group:
