@@ -1,4 +1,8 @@
 import configparser
+import shutil
+import subprocess
+import sys
+import zipfile
 from pathlib import Path
 
 import jaxgen
@@ -12,6 +16,24 @@ def test_setup_lists_every_package():
     folders = {path.parent.relative_to(ROOT) for path in (ROOT / "jaxgen").rglob("*.py")}
     expected = {".".join(folder.parts) for folder in folders} | {"jaxgen.configs"}
     assert set(setup["options"]["packages"].split()) == expected
+
+
+def test_the_wheel_holds_every_file_of_the_package_and_no_other(tmp_path):
+    expected = set()
+    for folder, place in (("jaxgen", "jaxgen"), ("configs", "jaxgen/configs")):
+        copy = tmp_path / folder
+        shutil.copytree(ROOT / folder, copy, ignore=shutil.ignore_patterns("__pycache__", ".*"))
+        files = [path.relative_to(copy) for path in copy.rglob("*") if path.is_file()]
+        expected |= {f"{place}/{path.as_posix()}" for path in files}
+    for name in ("setup.cfg", "pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, tmp_path)
+    build = "from setuptools import build_meta; build_meta.build_wheel('dist')"
+    subprocess.run([sys.executable, "-c", build], cwd=tmp_path, check=True)
+
+    with zipfile.ZipFile(next(tmp_path.glob("dist/*.whl"))) as wheel:
+        held = {name for name in wheel.namelist() if ".dist-info/" not in name}
+    assert held == expected
+    assert {"jaxgen/py.typed", "jaxgen/examples/cps.csv.gz", "jaxgen/configs/masked.py"} <= held
 
 
 def test_every_exported_name_exists():
