@@ -10,7 +10,9 @@ from jaxgen.models.building import quick_overrides
 def get_config() -> ConfigDict:
     config = populations.get_config()
     config.grid.datasets = ("example",)
-    config.grid.scenarios = ("survey",)  # the census would double the time, which is compilation
+    # The time is compilation, which each further scenario or encoding repeats.
+    config.grid.scenarios = ("survey",)
+    config.grid.encodings = ("mixed",)
     config.survey_rows, config.census_rows, config.generated_rows = 1000, 4000, 4096
     for name, own in config.models.items():
         settings.override(own, quick_overrides(name, False))
