@@ -15,7 +15,7 @@ from scipy import special
 import jaxgen
 from jaxgen.fitted.input_model import InputModel
 from jaxgen.simulation.distributions import chosen_families
-from jaxgen.streams.stream import seed_path, uniforms
+from jaxgen.streams.sources import seed_path, uniforms
 
 _ROWS = flags.DEFINE_integer("rows", 4000, "observed customers in each data set")
 _FITS = flags.DEFINE_integer("fits", 3, "data sets")

@@ -1,4 +1,4 @@
-"""An input model under fixed conditions, as a SciPy-like distribution or as a table."""
+"""An input model in other tools' terms: a SciPy-like distribution, a table, a named family."""
 
 import functools
 from collections.abc import Hashable
@@ -13,7 +13,7 @@ from jaxgen.fitted.base import checked_count
 from jaxgen.fitted.input_model import InputModel
 from jaxgen.layout import Rows
 from jaxgen.models.families import COUNTS, FAMILIES
-from jaxgen.streams.stream import one_row
+from jaxgen.streams.conditions import one_row
 from jaxgen.tables.columns import Column
 from jaxgen.tables.fields import Scaled
 from jaxgen.tables.files import Source, find_columns
@@ -152,7 +152,6 @@ def chosen_families(model: InputModel) -> dict[Hashable, str]:
 
 
 def _describe(field: Scaled, fitted: dict[str, np.ndarray]) -> str:
-
     family = FAMILIES[int(fitted["family"])]
     shapes = getattr(stats, family).numargs
     arguments = fitted["arguments"].astype(float)

@@ -10,7 +10,7 @@ import pandas as pd
 from jaxgen.errors import InputError
 from jaxgen.fitted.base import checked_count
 from jaxgen.fitting.problem import Problem, as_list
-from jaxgen.simulation.memory import Memory, in_order
+from jaxgen.simulation.memory import Memory
 from jaxgen.tables.cells import tally
 from jaxgen.tables.columns import Column
 from jaxgen.tables.names import place
@@ -39,18 +39,18 @@ def checked_lags(lags: int | Sequence[int], targets: int) -> tuple[int, ...]:
 def arrange(
     frame: pd.DataFrame, series: Sequence[Hashable], time: Column | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`in_order` for a table, by those of the series and time columns that it has."""
+    """`_in_order` for a table, by those of the series and time columns that it has."""
     names = [name for name in series if name in frame]
     codes = np.zeros(len(frame), int)
     if names:
         codes = frame.groupby(names, sort=False, dropna=False).ngroup().to_numpy()
     if time is None or time.name not in frame:
-        return in_order(codes, None)
+        return _in_order(codes, None)
     times = time.to_numbers(frame[time.name])
     if np.isnan(times).any():
         where = place(frame.index, int(np.isnan(times).argmax()))
         raise InputError(f"Column {time.name!r} has no value in {where}; each row needs its time.")
-    order, steps = in_order(codes, times)
+    order, steps = _in_order(codes, times)
     tied = (np.diff(times[order]) == 0) & (steps[1:] > 0)
     if tied.sum() >= max(0.4 * len(frame), 4):
         raise InputError(
@@ -58,6 +58,12 @@ def arrange(
             "apart in series (--series), or leave out time to take the rows in the table's order."
         )
     return order, steps
+
+
+def _in_order(series: np.ndarray, times: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """The rows by series and then by time, and how many of its series come before each of them."""
+    order = np.lexsort((series,) if times is None else (times, series))
+    return order, pd.Series(series[order]).groupby(series[order]).cumcount().to_numpy()
 
 
 def target_numbers(targets: Sequence[Column], frame: pd.DataFrame) -> np.ndarray:

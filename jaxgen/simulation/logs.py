@@ -9,7 +9,7 @@ import pandas as pd
 
 from jaxgen.errors import InputError
 from jaxgen.fitting.problem import Names
-from jaxgen.tables.calendar import DAY
+from jaxgen.tables.calendar import DAY, PARTS
 from jaxgen.tables.columns import Column
 from jaxgen.tables.distinct import about_cell
 from jaxgen.tables.files import find_columns
@@ -38,8 +38,8 @@ class Grid(NamedTuple):
 
 
 def weekday(days: np.ndarray | int) -> np.ndarray:
-    """0 for Monday; 1970 began on a Thursday."""
-    return (np.asarray(days) + 3) % 7
+    """0 for Monday."""
+    return PARTS["weekday"](np.asarray(days) * DAY).astype(int)
 
 
 def read_moments(frame: pd.DataFrame, time: Names, reading: Reading) -> tuple[Column, np.ndarray]:

@@ -9,7 +9,6 @@ from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy import signal
 
 from jaxgen.layout import Array
@@ -140,9 +139,3 @@ class Memory(NamedTuple):
     @property
     def _decays(self) -> np.ndarray:
         return 0.5 ** (1 / np.array(self.half_lives))
-
-
-def in_order(series: np.ndarray, times: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """The rows by series and then by time, and how many of its series come before each of them."""
-    order = np.lexsort((series,) if times is None else (times, series))
-    return order, pd.Series(series[order]).groupby(series[order]).cumcount().to_numpy()

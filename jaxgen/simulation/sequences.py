@@ -18,8 +18,8 @@ from jaxgen.fitting.problem import Names, as_list, define_problem
 from jaxgen.simulation import lagging
 from jaxgen.simulation.memory import Memory, State
 from jaxgen.simulation.paths import Walker
+from jaxgen.simulation.sequence_stream import SequenceStream
 from jaxgen.simulation.timing import read_times, read_with_options, training_options
-from jaxgen.streams.stream import one_row
 from jaxgen.tables.columns import Column
 from jaxgen.tables.files import Source, find_columns
 from jaxgen.tables.given import Given, read_given
@@ -128,8 +128,8 @@ class SequenceModel(Sampler):
 
     def with_past(self, rows: Source, history: Source | None = None) -> pd.DataFrame:
         """Those rows that have a past, here or in `history`, with the columns of `one_step`."""
-        frame = self._read(rows, self.schema.target_columns).frame
-        before = [] if history is None else [self._read(history, self.schema.target_columns).frame]
+        frame = self._observed(rows)
+        before = [] if history is None else [self._observed(history)]
         joined = pd.concat([*before, frame]) if before else frame
         order, steps = lagging.arrange(joined, self.series, self.time)
         past = self.memory.in_units(self.memory.of_rows(self._values(joined)[order], steps))
@@ -141,7 +141,7 @@ class SequenceModel(Sampler):
         """The scores of forecasts one step ahead, for the rows that have a past."""
         return self.one_step.score(self.with_past(test, history), **options)
 
-    def stream(self, *, history: Source | None = None, **options: Any) -> "SequenceStream":
+    def stream(self, *, history: Source | None = None, **options: Any) -> SequenceStream:
         """A callable that gives the next step of one path. `options` are those of `Stream`."""
         starts = self._starts(history)
         if len(starts) > 1:
@@ -186,7 +186,7 @@ class SequenceModel(Sampler):
         at_once: bool = False,
     ) -> Iterator[pd.DataFrame]:
         n, seed = checked_count("n", n), checked_count("seed", seed)
-        rows = self._read(given, self.schema.condition_columns)
+        rows = dataclasses.replace(self.one_step, schema=self.schema).read_rows(given)
         if steps is None:
             order, before = lagging.arrange(rows.frame, self.series, self.time)
         elif (steps := checked_count("steps", steps)) > MAX_STEPS or len(rows.frame) != 1:
@@ -230,12 +230,8 @@ class SequenceModel(Sampler):
     def _ordering(self) -> list[Hashable]:
         return [*self.series, *([self.time.name] if self.time else [])]
 
-    def _read(self, source: Source | None, columns: list[Column]) -> Given:
-        if source is None and columns:
-            names = ", ".join(str(column.name) for column in columns)
-            raise InputError(f"This model needs conditions: pass given (--given) with {names}.")
-        source = pd.DataFrame(index=[0]) if source is None else source
-        return read_given(source, columns, self.one_step.reading)
+    def _observed(self, source: Source) -> pd.DataFrame:
+        return read_given(source, self.schema.target_columns, self.one_step.reading).frame
 
     def _values(self, frame: pd.DataFrame) -> np.ndarray:
         return self.memory.standardise(lagging.target_numbers(self.schema.target_columns, frame))
@@ -248,7 +244,7 @@ class SequenceModel(Sampler):
         """The state at the end of each series in `history`."""
         if history is None:
             return {}
-        frame = self._read(history, self.schema.target_columns).frame
+        frame = self._observed(history)
         order, before = lagging.arrange(frame, self.series, self.time)
         firsts = np.flatnonzero(before == 0)
         states = map(self.memory.after, np.split(self._values(frame)[order], firsts[1:]))
@@ -267,37 +263,3 @@ class SequenceModel(Sampler):
                 f"need the columns {', '.join(map(str, self.series))}."
             )
         return jax.tree.map(lambda *parts: np.concatenate(parts), *(starts[key] for key in keys))
-
-
-class SequenceStream:
-    """A `Stream` whose draws become the past of the next ones."""
-
-    def __init__(self, model: SequenceModel, start: State, options: dict[str, Any]) -> None:
-        self.model, self._start, self._state, self._options = model, start, start, options
-        self._later = model.one_step.stream(**options)
-        self._first = None if start.steps[0] else model.first_step.stream(**options)
-
-    def __call__(self, row: Any = None, /, **conditions: Any) -> Any:
-        memory, targets = self.model.memory, self.model.schema.target_columns
-        numbers = memory.in_units(memory.conditions(self._state)[0]).tolist()
-        past = {
-            column.name: column.labels[int(number)] if column.labels and number >= 0 else number
-            for column, number in zip(self.model.past_columns, numbers, strict=True)
-        }
-        drawn = (self._first or self._later)({**one_row(row), **conditions, **past})
-        if self._first:
-            self._first = None
-            self._later.reset(1)
-        values = drawn if len(targets) > 1 else [drawn]
-        own = np.array([[c.to_number(value) for c, value in zip(targets, values, strict=True)]])
-        self._state = memory.advance(self._state, memory.standardise(own))
-        return drawn
-
-    def substream(self, number: int) -> "SequenceStream":
-        """An independent path from the same start."""
-        return SequenceStream(self.model, self._start, {**self._options, "substream": number})
-
-    def antithetic(self) -> "SequenceStream":
-        """The path from the same start with every uniform mirrored."""
-        mirrored = not self._options.get("antithetic")
-        return SequenceStream(self.model, self._start, {**self._options, "antithetic": mirrored})

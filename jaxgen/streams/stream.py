@@ -1,37 +1,19 @@
 """Streams: an input model as a callable that gives a simulation one draw for each call."""
 
 import collections
-import dataclasses
-import functools
-import zlib
-from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from jaxgen.errors import InputError
 from jaxgen.fitted.base import checked_count
 from jaxgen.fitted.checkpoint import Record
 from jaxgen.fitted.input_model import InputModel
-from jaxgen.layout import Rows
-from jaxgen.streams import inversion, scalars
-from jaxgen.streams.scalars import Row, RowReader
-from jaxgen.tables.files import Source, read_table
-from jaxgen.training.devices import seed_key
+from jaxgen.streams.conditions import RowReader, one_row
+from jaxgen.streams.sources import Case, Inverted, Sampled, seed_path
+from jaxgen.tables.files import Source
 
 _MOST_CASES = 1024
-
-
-@dataclasses.dataclass(slots=True)
-class _Case:
-    """What a stream remembers of one row of conditions."""
-
-    row: Row
-    calls: int = 0
-    table: inversion.Table | None = None
-    block: int = -1
-    values: list[Any] | None = None  # all the draws of that block, under these conditions
 
 
 class Stream:
@@ -65,17 +47,17 @@ class Stream:
         self._options |= {"substream": substream, "antithetic": antithetic}
         self._reader = RowReader(model.schema, fixed)
         first, *others = model.schema.target_columns
-        self._source: _Inverted | _Sampled
+        self._source: Inverted | Sampled
         if model.model.quantile and not others and first.kind != "category":
-            self._source = _Inverted(model, path, antithetic)
+            self._source = Inverted(model, path, antithetic)
         elif antithetic:
             raise InputError(
                 "Antithetic draws need one numeric target and a model with a quantile function, "
                 "such as 'mixture'."
             )
         else:
-            self._source = _Sampled(model, path)
-        self._cases: collections.OrderedDict[Any, _Case] = collections.OrderedDict()
+            self._source = Sampled(model, path)
+        self._cases: collections.OrderedDict[Any, Case] = collections.OrderedDict()
         self._offset: int
         self.reset()
 
@@ -131,7 +113,7 @@ class Stream:
         case.calls += 1
         self._ready = 0
         if case.block != self._block:
-            if isinstance(source, _Inverted) and not (many or source.is_worth_a_table(case)):
+            if isinstance(source, Inverted) and not (many or source.is_worth_a_table(case)):
                 value = source.one(case.row, self._block, self._offset)
                 self._offset += 1
                 return value
@@ -140,14 +122,14 @@ class Stream:
         self._offset += 1
         return self._values[self._offset - 1]
 
-    def _case(self, conditions: dict[Any, Any]) -> _Case:
+    def _case(self, conditions: dict[Any, Any]) -> Case:
         key = self._reader.key(conditions)
         try:
             case = self._cases.get(key)
         except TypeError:  # a list or an array, which the reader refuses by name
             case = None
         if case is None:
-            case = self._cases[key] = _Case(self._reader.encode(*key))
+            case = self._cases[key] = Case(self._reader.encode(*key))
             if len(self._cases) > _MOST_CASES:
                 self._cases.popitem(last=False)
         return case
@@ -165,89 +147,6 @@ class Stream:
         targets = ", ".join(str(column.name) for column in self.model.schema.target_columns)
         options = ", ".join(f"{name}={value!r}" for name, value in self._options.items())
         return f"<Stream of {targets}: {options}; {self.position:,} drawn>"
-
-
-class _Inverted:
-    """Draws as the inverse CDF of uniforms, which come in blocks."""
-
-    size = 1024
-    _TABLE_COST = 48  # after this many single draws, a table is likely to repay its cost
-
-    def __init__(self, model: InputModel, path: tuple[int, ...], antithetic: bool) -> None:
-        self._inverse = inversion.inverse_of(model)
-        self._column = model.schema.target_columns[0]
-        self._to_python = scalars.to_python(self._column)
-        self._places = functools.lru_cache(maxsize=1)(
-            lambda block: inversion.places(uniforms(path, block, self.size), antithetic)
-        )
-
-    def is_worth_a_table(self, case: _Case) -> bool:
-        return case.calls > self._TABLE_COST or (
-            case.calls > 1 and case.row in self._inverse.tables
-        )
-
-    def one(self, row: Row, block: int, offset: int) -> Any:
-        return self._to_python(self._inverse.at(row, self._places(block).item(offset)))
-
-    def all(self, case: _Case, block: int) -> list[Any]:
-        case.table = case.table or self._inverse.table(case.row)
-        numbers = inversion.look_up(case.table, self._places(block))
-        return scalars.python_values(self._column, numbers)
-
-
-class _Sampled:
-    """Draws from the model's own sampler, with a key for each block."""
-
-    size = 64
-
-    def __init__(self, model: InputModel, path: tuple[int, ...]) -> None:
-        self._model, self._path = model, path
-        self._key = functools.lru_cache(maxsize=1)(lambda block: seed_key(*path, block))
-        self._tuple = _draw_type(tuple(str(c.name) for c in model.schema.target_columns))
-
-    def all(self, case: _Case, block: int) -> list[Any]:
-        model, conditions = self._model, inversion.as_rows(case.row)
-        drawn = model.model.sample(model.device_params, self._key(block), conditions, self.size)
-        rng = np.random.default_rng((*self._path, block))
-        numbers = model.schema.decode(Rows(*(np.asarray(part)[0] for part in drawn)), rng)
-        each = [scalars.python_values(c, numbers[c.name]) for c in model.schema.target_columns]
-        return each[0] if len(each) == 1 else list(map(self._tuple, *each))
-
-
-def seed_path(targets: list[Any], seed: int, substream: int) -> tuple[int, ...]:
-    """The names count too, or a simulation's inputs would be correlated when left at one seed."""
-    names = zlib.crc32("\n".join(map(str, targets)).encode(errors="replace"))
-    return checked_count("seed", seed), checked_count("substream", substream), names
-
-
-def uniforms(path: tuple[int, ...], block: int, size: int) -> np.ndarray:
-    """One block of a stream's uniforms."""
-    generator = np.random.PCG64DXSM(np.random.SeedSequence(path[0], spawn_key=path[1:]))
-    return np.random.Generator(generator.advance(block * size)).random(size)
-
-
-def one_row(given: Any) -> dict[Any, Any]:
-    """The conditions in a dict, a Series, a named tuple or a table of one row."""
-    if given is None:
-        return {}
-    if hasattr(given, "_asdict"):
-        return given._asdict()
-    if isinstance(given, Mapping | pd.Series):
-        return dict(given.items())
-    if isinstance(given, int | float):
-        raise InputError("Pass conditions by name, as in draw(load=0.7); take(n) gives n draws.")
-    frame = read_table(given)
-    if len(frame) != 1:
-        raise InputError(f"Expected one row of conditions, not {len(frame):,}.")
-    return {name: series.iloc[0] for name, series in frame.items()}
-
-
-@functools.cache
-def _draw_type(names: tuple[str, ...]) -> Any:
-    kind: Any = collections.namedtuple("Draw", names, rename=True)  # type: ignore[misc]
-    # No other process can import this class, so it is pickled as a plain tuple.
-    plain = {"__slots__": (), "__reduce__": lambda draw: (tuple, (tuple(draw),))}
-    return type("Draw", (kind,), plain)
 
 
 def _restored(record: Record, options: dict[str, Any], position: int) -> Stream:

@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import jaxgen
-from jaxgen.streams import inversion
-from jaxgen.streams.scalars import RowReader
-from jaxgen.streams.stream import seed_path, uniforms
+from jaxgen.streams.conditions import RowReader, as_rows
+from jaxgen.streams.sources import seed_path, uniforms
 
 
 def calls(draw, n, **conditions):
@@ -65,7 +64,7 @@ def test_common_random_numbers_antithetic_pairs_and_substreams(service, job):
 )
 def test_one_row_is_encoded_as_a_table_is(service, load, kind, day):
     row, reader = {"load": load, "kind": kind, "day": day}, RowReader(service.schema, {})
-    ours = inversion.as_rows(reader.encode(*reader.key(row)))
+    ours = as_rows(reader.encode(*reader.key(row)))
     theirs = service.encode_conditions(service.read_rows(row))
     np.testing.assert_array_equal(ours.codes, theirs.codes)
     np.testing.assert_allclose(ours.values, theirs.values, rtol=1e-6)

@@ -1,29 +1,31 @@
-"""One row at a time in plain Python, where NumPy's and pandas' overhead would be all the cost.
+"""One row of conditions in plain Python, where NumPy's overhead would be all the cost.
 
-These are quick paths through `tables`, and fall back on it for whatever is unusual.
+This is a quick path through `tables`, and falls back on it for whatever is unusual.
 """
 
 import difflib
 import functools
-import math
+import itertools
 import operator
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from jaxgen.errors import InputError, unknown
-from jaxgen.layout import UNKNOWN
+from jaxgen.layout import UNKNOWN, Rows
 from jaxgen.tables import calendar
 from jaxgen.tables.columns import Column
 from jaxgen.tables.fields import Field, Levels, Scaled
-from jaxgen.tables.lattice import round_to_step
+from jaxgen.tables.files import read_table
 from jaxgen.tables.names import folded
 from jaxgen.tables.schema import Feature, Schema
 
 Row = tuple[tuple[int, float], ...]  # the code and value of each condition field
 
 _SAFE = 1e18
+_REMEMBERED = 4096
 
 
 class RowReader:
@@ -31,11 +33,10 @@ class RowReader:
 
     def __init__(self, schema: Schema, fixed: Mapping[Any, Any]) -> None:
         self._columns = schema.condition_columns
-        places = {column.name: place for place, column in enumerate(self._columns)}
-        self._encoders = [(places[item.column], _encoder(item)) for item in schema.conditions]
-        self._fixed: list[float | None] = [None] * len(self._columns)
+        self._encoders = [_column_encoder(column, schema) for column in self._columns]
+        self._fixed: list[Any] = [None] * len(self._columns)
         for place, name in self._match(tuple(fixed)).items():
-            self._fixed[place] = self._columns[place].to_number(fixed[name])
+            self._fixed[place] = self._encoders[place](fixed[name])
         self._plans: dict[tuple, tuple[tuple[int, ...], Callable[[Any], tuple]]] = {}
 
     def key(self, conditions: Mapping[Any, Any]) -> tuple[tuple[int, ...], tuple]:
@@ -45,10 +46,10 @@ class RowReader:
         return places, pick(conditions)
 
     def encode(self, places: tuple[int, ...], values: tuple) -> Row:
-        numbers: list[Any] = self._fixed.copy()
+        fields, encoders = self._fixed.copy(), self._encoders
         for place, value in zip(places, values, strict=True):
-            numbers[place] = self._columns[place].to_number(value)
-        return tuple([encode(numbers[place]) for place, encode in self._encoders])
+            fields[place] = encoders[place](value)
+        return tuple(itertools.chain(*fields))  # a schema's fields are in the order of its columns
 
     def _plan(self, names: tuple) -> tuple[tuple[int, ...], Callable[[Any], tuple]]:
         found = self._match(names)
@@ -82,6 +83,50 @@ class RowReader:
         return found
 
 
+def one_row(given: Any) -> dict[Any, Any]:
+    """The conditions in a dict, a Series, a named tuple or a table of one row."""
+    if given is None:
+        return {}
+    if hasattr(given, "_asdict"):
+        return given._asdict()
+    if isinstance(given, Mapping | pd.Series):
+        return dict(given.items())
+    if isinstance(given, int | float):
+        raise InputError("Pass conditions by name, as in draw(load=0.7); take(n) gives n draws.")
+    frame = read_table(given)
+    if len(frame) != 1:
+        raise InputError(f"Expected one row of conditions, not {len(frame):,}.")
+    return {name: series.iloc[0] for name, series in frame.items()}
+
+
+def as_rows(row: Row) -> Rows:
+    """One row of conditions, as a model takes it."""
+    codes, values = np.reshape(row, (-1, 2)).T
+    return Rows(codes[None].astype(np.int32), values[None].astype(np.float32))
+
+
+def _column_encoder(column: Column, schema: Schema) -> Callable[[Any], Row]:
+    """From a value as the user gives it to all the fields of its column."""
+    encoders = [_encoder(item) for item in schema.conditions if item.column == column.name]
+
+    @functools.lru_cache(maxsize=_REMEMBERED, typed=True)
+    def remembered(value: Any) -> Row:
+        number = column.to_number(value)
+        return tuple([encode(number) for encode in encoders])
+
+    measured = len(encoders) == 1 and column.kind == "real" and not column.missing_numbers
+
+    def fields(value: Any) -> Row:
+        if measured and type(value) is float and -_SAFE < value < _SAFE:  # seldom seen twice
+            return (encoders[0](value),)
+        try:
+            return remembered(value)
+        except TypeError:  # a list or an array, which the column refuses by name
+            return remembered.__wrapped__(value)
+
+    return fields
+
+
 def _encoder(feature: Feature) -> Callable[[float], tuple[int, float]]:
     encode = _field_encoder(feature.field)
     if feature.part is None:
@@ -89,7 +134,9 @@ def _encoder(feature: Feature) -> Callable[[float], tuple[int, float]]:
     part: Any = calendar.PARTS[feature.part]
     if feature.part in ("time_of_day", "hour"):
         return lambda seconds: encode(part(seconds))
-    of_day = functools.lru_cache(maxsize=4096)(lambda day: encode(float(part(day * calendar.DAY))))
+    of_day = functools.lru_cache(maxsize=_REMEMBERED)(
+        lambda day: encode(float(part(day * calendar.DAY)))
+    )
     return lambda seconds: of_day(seconds // calendar.DAY)
 
 
@@ -111,44 +158,3 @@ def _field_encoder(field: Field) -> Callable[[float], tuple[int, float]]:
         return (0, value) if -_SAFE < value < _SAFE else general(number)
 
     return scaled
-
-
-def decoder(field: Field) -> Callable[[int, float], float]:
-    """`field.decode` for one code and value."""
-
-    def general(code: int, value: float) -> float:
-        return float(field.decode(np.array([code]), np.array([value]), np.random.default_rng(0))[0])
-
-    of_code = functools.cache(lambda code: general(code, 0.0))
-    if isinstance(field, Levels):
-        return lambda code, value: of_code(code)
-    if not isinstance(field, Scaled):
-        return general
-    centre, scale, lowest, highest = field.centre, field.scale, field.lowest, field.highest
-    return lambda code, value: (
-        of_code(code) if code else float(min(max(centre + scale * value, lowest), highest))
-    )
-
-
-def python_values(column: Column, numbers: np.ndarray) -> list[Any]:
-    """Floats, ints, categories or dates. A duration is a number of seconds."""
-    if column.kind == "category":
-        return [column.labels[int(code)] for code in numbers.tolist()]
-    if column.kind == "date":
-        return column.from_numbers(numbers).tolist()
-    rounded = round_to_step(numbers, column.step).tolist()
-    if column.kind == "real":
-        return rounded
-    return [int(n) + column.offset for n in rounded] if column.offset else list(map(int, rounded))
-
-
-def to_python(column: Column) -> Callable[[float], Any]:
-    """`python_values` for one number."""
-    step, decimals = column.step, round(-math.log10(column.step or 1))
-    if column.kind == "whole" and step == 1:
-        return lambda number: round(number) + column.offset
-    if column.kind == "real" and not step:
-        return float
-    if column.kind == "real" and 0 <= decimals <= 12 and step == 1 / (parts := 10**decimals):
-        return lambda number: round(number / step) / parts
-    return lambda number: python_values(column, np.array([number]))[0]
