@@ -145,8 +145,8 @@ class GAN(nn.Module):
             fake = self.generate(x)
         loss = self.cost(self.verdict(x, fake)).mean() + self.cost(-self.verdict(x, y)).mean()
         if config.loss == "penalty":
-            blend = (fake + torch.rand_like(y) * (y - fake)).requires_grad_()
-            (slope,) = torch.autograd.grad(self.verdict(x, blend).sum(), blend, create_graph=True)
+            both = torch.cat([x, fake + torch.rand_like(y) * (y - fake)], 1).requires_grad_()
+            (slope,) = torch.autograd.grad(self.critic(both).sum(), both, create_graph=True)
             loss = loss + config.penalty * ((slope.norm(dim=1) - 1) ** 2).mean()
         self.for_critic.zero_grad()
         loss.backward()

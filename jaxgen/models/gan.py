@@ -86,8 +86,11 @@ def build(config: ConfigDict, spec: Spec, judge: judges.Judge | None = None) -> 
         loss = game.cost(both[: len(x)]) + game.cost(-both[len(x) :])
         if game.penalised:
             between = fake + draws.blend * (real - fake)
-            slope = jax.grad(lambda y: verdict(ours, x, y).sum())(between)
-            loss += config.penalty * (jnp.sqrt(jnp.sum(slope**2, axis=1) + 1e-12) - 1) ** 2
+            # Over the conditions too: held at 1 along a lone target, a slope could never turn.
+            between = fake + draws.blend * (real - fake)
+            slopes = jax.grad(lambda *both: verdict(ours, *both).sum(), (0, 1))(x, between)
+            steepness = jnp.sqrt(jnp.sum(jnp.concatenate(slopes, axis=1) ** 2, axis=1) + 1e-12)
+            loss += config.penalty * (steepness - 1) ** 2
         return loss
 
     def constrain(weights: Params) -> Params:
