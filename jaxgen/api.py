@@ -7,8 +7,8 @@ from typing import Any
 
 from jaxgen.errors import InputError
 from jaxgen.fitted import checkpoint
-from jaxgen.fitting.problem import Names
 from jaxgen.tables.files import Source
+from jaxgen.tables.names import Names
 
 # The class behind each kind of saved model.
 _KINDS = {

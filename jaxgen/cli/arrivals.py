@@ -17,13 +17,13 @@ from jaxgen.errors import InputError
 def define(values: flags.FlagValues) -> None:
     time = "column of dates and times, or a date column and one of the time of day or the hour"
     flags.DEFINE_list("time", None, time, flag_values=values)
-    for name, meaning in {
+    meanings = {
         "count": "column of the arrivals in each interval; leave out for a log",
         "out": "file for generated arrivals: .csv, .tsv, .csv.gz, .parquet or .xlsx; - prints CSV",
         "save": "folder to save the model in",
         "start": "date or time at which to begin (default: the midnight after the data)",
-    }.items():
-        flags.DEFINE_string(name, None, meaning, flag_values=values)
+    }
+    options.define_strings(values, meanings)
     flags.DEFINE_float("days", 7, "days to generate", flag_values=values)
     counted = "write the count in each interval, not each arrival's time"
     flags.DEFINE_bool("intervals", False, counted, flag_values=values)

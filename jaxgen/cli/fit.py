@@ -21,13 +21,13 @@ def define(values: flags.FlagValues) -> None:
     meaning = "folder for fit.json, curves.csv and, without --out, the model"
     flags.DEFINE_string("workdir", None, meaning, flag_values=values)
     options.define_roles(values)
-    for name, meaning in {
+    meanings = {
         "model": "a name from `jaxgen models` (default: mixture with a target, else masked)",
         "household": "column that says which rows are the persons of one household",
         "households": "table with a row for each household, joined by --household",
         "time": "column that orders the rows in time; recent rows may then weigh more",
-    }.items():
-        flags.DEFINE_string(name, None, meaning, flag_values=values)
+    }
+    options.define_strings(values, meanings)
     rule = 'what no generated row may break, such as "age < 16 implies not driver"; repeatable'
     flags.DEFINE_multi_string("rule", None, rule, flag_values=values)
     lags = "how many of its own past values the target depends on, or a list of which"

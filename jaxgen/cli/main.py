@@ -39,6 +39,7 @@ def main() -> None:
     """The `jaxgen` program."""
     # As an exception, a polite kill also removes half-written temporary files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    runtime.own_process()
     sys.exit(run(sys.argv[1:]))
 
 

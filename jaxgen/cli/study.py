@@ -38,8 +38,7 @@ def define(values: flags.FlagValues) -> None:
     flags.DEFINE_string("workdir", None, "folder for the results", flag_values=values)
     meaning = "the Walmart file; or a population: your own table, or the benchmark files' folder"
     flags.DEFINE_string("data", None, meaning, flag_values=values)
-    for name, meaning in (_NARROWING | _COLUMNS).items():
-        flags.DEFINE_list(name, None, meaning, flag_values=values)
+    options.define_lists(values, _NARROWING | _COLUMNS)
     flags.DEFINE_string("weight", None, "its column of survey weights", flag_values=values)
     meaning = "the widths of its columns' bins in scoring, such as age=5,income=10000"
     flags.DEFINE_multi_string("bins", [], meaning, flag_values=values)

@@ -14,11 +14,11 @@ from jaxgen.fitted.drawing import Block, Draw, Drawing
 from jaxgen.layout import Rows
 from jaxgen.metrics.forecasts import LEVELS
 from jaxgen.tables.columns import Column
-from jaxgen.tables.files import Source, find_columns
+from jaxgen.tables.files import Source
 from jaxgen.tables.given import Given, read_given
 from jaxgen.tables.limits import check_output_rows
 from jaxgen.tables.schema import Numbers, encode
-from jaxgen.tables.weights import read_weights
+from jaxgen.tables.weights import weights_in
 from jaxgen.training.batches import take
 from jaxgen.training.devices import seed_words
 
@@ -105,9 +105,7 @@ class InputModel(Drawing):
         With several targets these are means, and "targets" holds each one's own scores.
         """
         read = self.read_rows(test, with_targets=True, unseen="missing")
-        weights = np.ones(len(read.frame))
-        if weight is not None:
-            weights = read_weights(read.frame[find_columns(read.frame, [weight])[0]])
+        weights = weights_in(read.frame, weight)
         conditions, observed = self.encode_conditions(read), read.numbers
         sheets = {c.name: scoring.Sheet(c.name, observed[c.name], weights) for c in self._ordered}
         draws = _CRPS_DRAWS if self.model.quantile else self.config.quantile_draws

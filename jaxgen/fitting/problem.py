@@ -1,7 +1,7 @@
 """From a user's table and choices to a problem: a schema, and the arrays that a model trains on."""
 
 import logging
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,13 +16,12 @@ from jaxgen.models.table import default_model
 from jaxgen.tables.columns import Column
 from jaxgen.tables.files import Source, find_columns, read_table
 from jaxgen.tables.inference import infer_columns
-from jaxgen.tables.reading import Reading
+from jaxgen.tables.names import Names, as_list
+from jaxgen.tables.reading import Reading, reading_from
 from jaxgen.tables.schema import Numbers, Schema, encode, fit_schema
 from jaxgen.tables.weights import read_weights
 
 _log = logging.getLogger(__name__)
-
-Names = Hashable | Iterable[Hashable] | None
 
 MIN_ROWS = 2
 MAX_TARGETS = 32
@@ -108,7 +107,7 @@ def define_problem(
     """Read the table and settle what is modelled. The arguments are those of `jaxgen.fit`."""
     has_target = bool(as_list(target))
     name = model or default_model(has_target)
-    settings, how = model_config(name, has_target, config), Reading(**reading)
+    settings, how = model_config(name, has_target, config), reading_from(reading, define_problem)
     frame = read_table(data, how)
     targets, chosen, ignored, as_category, as_number, weight_name = (
         list(dict.fromkeys(find_columns(frame, as_list(names))))
@@ -142,13 +141,6 @@ def define_problem(
     return Problem(
         name, settings, schema, has_target, how, numbers, weights, kept, tuple(notes), *weight_name
     )
-
-
-def as_list(names: Names) -> list[Any]:
-    """No name, one name or several, as a list."""
-    if names is None:
-        return []
-    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
 
 
 def _check_roles(targets: list[Hashable], ignored: list[Hashable], weight: list[Hashable]) -> None:

@@ -54,6 +54,6 @@ def _kept(stage: "Stage", origin: str) -> "Stage":
     from jaxgen.training.stages import ClosedForm
 
     if not isinstance(stage, ClosedForm):
-        return stage
+        return stage._replace(origin=origin)
     traced = isinstance(stage.run, jax.stages.Wrapped)
     return stage._replace(run=programs.kept(stage.run, origin)) if traced else stage

@@ -14,7 +14,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxgen.layout import UNKNOWN, Array, FieldSpec, Params
+from jaxgen.layout import UNKNOWN, Array, FieldSpec, Params, effective_rows
 from jaxgen.models.sweep import Groups, padded_length
 from jaxgen.nets.encodings import look_up, slot_fields, slot_weights
 from jaxgen.nets.heads import field_slots
@@ -56,7 +56,7 @@ def survey_totals(layout: Pairing, codes: Array, weights: Array) -> Params:
     "expected" is what independence of the two fields would put in each cell of "pairs", and
     "near" says how far two slots pool their rows.
     """
-    weights = weights * weights.sum() / jnp.sum(weights**2)  # Kish's effective sample size
+    weights = weights * effective_rows(weights) / weights.sum()
     singles = slot_weights(layout.fields, codes, weights)
     paired = layout.paired[slot_fields(layout.fields)]
     effects = jnp.append(cluster_effects(layout.fields, codes, weights)[paired], 1)

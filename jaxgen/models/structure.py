@@ -12,7 +12,7 @@ import jax
 import numpy as np
 from scipy.sparse import csgraph
 
-from jaxgen.layout import Array, padded_size
+from jaxgen.layout import Array, effective_rows, padded_size
 from jaxgen.metrics import contingency
 
 MAX_TABLE_CELLS = 1 << 24  # a family with more is never chosen
@@ -27,7 +27,7 @@ class Counts:
 
     def __init__(self, codes: np.ndarray, sizes: Sequence[int], weights: np.ndarray) -> None:
         weights = np.asarray(weights, float)
-        self.sizes, self.rows = tuple(sizes), weights.sum() ** 2 / np.sum(weights**2)
+        self.sizes, self.rows = tuple(sizes), effective_rows(weights)
         whole = contingency.whole_weights(weights / weights.max())
         narrow = np.uint8 if max(sizes) <= 256 else np.int32
         self._columns = jax.device_put(np.ascontiguousarray(codes.T, narrow))

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 import pandas as pd
 
+from jaxgen.layout import effective_rows
 from jaxgen.metrics import forecasts
 from jaxgen.metrics.forecasts import LEVELS
 from jaxgen.tables.columns import Column
@@ -81,7 +82,7 @@ class Forecast:
     @property
     def size(self) -> float:
         """The number of unweighted rows that would be as precise."""
-        return float(self.weights.sum() ** 2 / np.square(self.weights).sum())
+        return float(effective_rows(self.weights))
 
 
 def weighted_quantiles(values: np.ndarray, levels: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -16,13 +16,13 @@ import pandas as pd
 from jaxgen.errors import InputError, unknown
 from jaxgen.fitted.base import MAX_CELLS_IN_MEMORY, Sampler, checked_count
 from jaxgen.fitted.checkpoint import Record
-from jaxgen.fitting.problem import Names
 from jaxgen.simulation import logs, rates
 from jaxgen.tables.calendar import DAY
 from jaxgen.tables.columns import Column
 from jaxgen.tables.files import Source, read_table
 from jaxgen.tables.given import read_given
 from jaxgen.tables.limits import check_output_rows
+from jaxgen.tables.names import Names
 from jaxgen.tables.reading import Reading
 
 _log = logging.getLogger(__name__)

@@ -9,11 +9,11 @@ import pandas as pd
 
 from jaxgen.errors import InputError
 from jaxgen.fitted.base import checked_count
-from jaxgen.fitting.problem import Problem, as_list
+from jaxgen.fitting.problem import Problem
 from jaxgen.simulation.memory import Memory
 from jaxgen.tables.cells import tally
 from jaxgen.tables.columns import Column
-from jaxgen.tables.names import place
+from jaxgen.tables.names import as_list, place
 from jaxgen.tables.schema import Schema
 from jaxgen.tables.support import fit_standard
 

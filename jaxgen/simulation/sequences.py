@@ -14,7 +14,7 @@ from jaxgen.fitted.base import MAX_CELLS_IN_MEMORY, Sampler, checked_count
 from jaxgen.fitted.checkpoint import Record
 from jaxgen.fitted.input_model import InputModel
 from jaxgen.fitting.fits import fit_problems
-from jaxgen.fitting.problem import Names, as_list, define_problem
+from jaxgen.fitting.problem import define_problem
 from jaxgen.simulation import lagging
 from jaxgen.simulation.memory import Memory, State
 from jaxgen.simulation.paths import Walker
@@ -24,6 +24,7 @@ from jaxgen.tables.columns import Column
 from jaxgen.tables.files import Source, find_columns
 from jaxgen.tables.given import Given, read_given
 from jaxgen.tables.limits import check_output_rows
+from jaxgen.tables.names import Names, as_list
 from jaxgen.tables.schema import Schema, encode
 from jaxgen.training.batches import take
 

@@ -8,6 +8,8 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxgen import programs
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -71,7 +73,9 @@ def place(mesh: Mesh, lanes: Any, shared: Any) -> tuple[Any, Any]:
     )
 
 
-def over_lanes(function: Callable[[Any, Any], Any], mesh: Mesh) -> Callable[[Any, Any], Any]:
+def over_lanes(
+    function: Callable[[Any, Any], Any], mesh: Mesh, origin: str = ""
+) -> Callable[[Any, Any], Any]:
     """Turn `function(lane, shared)` into one jitted program over stacked lanes."""
 
     def on_one_device(lanes: Any, shared: Any) -> Any:
@@ -81,8 +85,10 @@ def over_lanes(function: Callable[[Any, Any], Any], mesh: Mesh) -> Callable[[Any
         return jax.vmap(function, in_axes=(0, None))(lanes, shared)
 
     # With check_vma, gradients of weights that do not derive from the key are summed over lanes.
-    return jax.jit(
+    return programs.kept(
         jax.shard_map(
             on_one_device, mesh=mesh, in_specs=(_LANES, _SHARED), out_specs=_LANES, check_vma=False
-        )
+        ),
+        origin and f"{origin} on {mesh.size} devices",
+        out_shardings=NamedSharding(mesh, _LANES),
     )

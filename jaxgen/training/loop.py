@@ -16,6 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 from tqdm import tqdm
 
+from jaxgen import programs, runtime
 from jaxgen.layout import Array, Data, Params
 from jaxgen.training import devices
 from jaxgen.training.batches import take
@@ -140,7 +141,6 @@ def _host_leaves(lanes: _Lane) -> list[Array]:
 
 @functools.lru_cache(maxsize=64)
 def _compiled_start(stage: Iterated) -> Callable[..., _Lane]:
-    @jax.jit
     def start(key: Array, replication: Array, member: Array, params: Params, data: Data) -> _Lane:
         init_key, lane_key = jax.random.split(jax.random.fold_in(key, member))
         state = stage.init(init_key, params, data)
@@ -157,7 +157,7 @@ def _compiled_start(stage: Iterated) -> Callable[..., _Lane]:
             history=jnp.full((stage.schedule.epochs + 1, 2), jnp.nan, jnp.float32),
         )
 
-    return start
+    return programs.kept(start, stage.origin, compiler_options=runtime.quick_compile())
 
 
 @functools.lru_cache(maxsize=64)
@@ -173,7 +173,7 @@ def _compiled_advance(stage: Iterated, mesh: jax.sharding.Mesh) -> Callable[...,
             lane,
         )
 
-    return devices.over_lanes(advance, mesh)
+    return devices.over_lanes(advance, mesh, stage.origin)
 
 
 def _epoch(stage: Iterated, lane: _Lane, data: Data) -> _Lane:

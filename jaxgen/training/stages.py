@@ -44,6 +44,7 @@ class Iterated(NamedTuple):
     schedule: Schedule
     members: int | None = None  # an ensemble: its weights gain a leading axis of this length
     view: Callable[[Array, Data], Data] | None = None  # (member, data) -> that member's data
+    origin: str = ""  # tells it from all other stages, for `programs.kept`
 
 
 Stage = ClosedForm | Iterated

@@ -17,7 +17,7 @@ LEVELS = (np.arange(256) + 0.5) / 256
 
 
 def shaken(model, count, **support):
-    """The model with noise on its network weights and `count` grids, so that none can go unnoticed."""
+    """The model with noise on its network weights and `count` grids, so that all of them show."""
     rng = np.random.default_rng(0)
     networks = jax.tree.map(
         lambda leaf: np.float32(leaf + rng.normal(0, 0.03, leaf.shape)), model.params["networks"]
