@@ -11,6 +11,7 @@ import pytest
 
 import jaxgen
 from jaxgen.cli.main import run
+from jaxgen.fitting.records import write_fit
 from jaxgen.studies.input_data import synthetic
 
 KILLED_IN_TRAINING = """
@@ -75,3 +76,13 @@ def test_a_fit_does_not_overwrite_someone_elses_files(name, capsys):
     assert run([*FIT, "--workdir=."]) == 2
     assert "another --workdir" in capsys.readouterr().err
     assert Path(name).read_text() == "[]" and not Path("model").exists()
+
+
+@pytest.mark.parametrize("name", ["households", "ruled", "sequence"])
+def test_a_model_of_several_parts_records_each(name):
+    model = jaxgen.load(Path(__file__).parents[1] / "saved_models" / "format-1" / name)
+    write_fit(Path(), model, {"seed": 0})
+    configs = json.loads(Path("fit.json").read_text())["config"]
+    assert configs and all("epochs" in own or "encoding" in own for own in configs.values())
+    if name == "households":
+        assert pd.read_csv("curves.csv").part.nunique() > 1
