@@ -29,7 +29,7 @@ from jaxgen.models.age_raking import IMPOSSIBLE, ROLES, limits
 from jaxgen.nets.encodings import SlotTable, look_up, slot_offsets, slot_trust, slot_weights
 from jaxgen.nets.heads import CodeHead
 from jaxgen.nets.mlp import MLP
-from jaxgen.training import stages
+from jaxgen.training import devices, stages
 from jaxgen.training.batches import hold_out_fold, take
 
 _BLOCK, _SHORT_BLOCK = 2048, 64
@@ -90,6 +90,7 @@ def _build(stored: str, spec: Spec, adult: int) -> AgeModel:
         logits = net.apply({"params": weights}, batch.conditions.codes, params)
         return optax.softmax_cross_entropy_with_integer_labels(logits, batch.targets.codes[:, 0])
 
+    @devices.precise
     @jax.jit
     def predict(params: Params, codes: Array) -> Array:
         logits = jax.lax.map(lambda own: net.apply({"params": own}, codes, params), params["ages"])
