@@ -1,7 +1,6 @@
 """Inverts the CDF of one truncated mixture of logistics on the host, to about 12 digits.
 
-Newton's method runs on the CDF's logit, which is a straight line for a single logistic. Each
-evaluation costs several NumPy calls, so a step also uses the curvature that the last two show.
+Newton's method runs on the CDF's logit, which is a straight line for a single logistic.
 """
 
 import math
@@ -53,7 +52,6 @@ class LogisticSum:
         start, reached, slope = near or (self._middle, 0.0, 2 * self._peak)
         value = start + (goal - reached) / slope
         rates, offsets, gains, peaks = self._rates, self._offsets, self._gains, self._peaks
-        last: Solution | None = None
         for _ in range(200):
             if not low < value < high:
                 stride *= 2
@@ -74,8 +72,6 @@ class LogisticSum:
                 step = short / slope
                 if abs(short) < _CLOSE and abs(step) < 10 * _CLOSE:
                     return value + step, goal, slope
-                here = value, goal - short, slope
-                step, last = _curved(step, short, here, last) if last else step, here
                 # Past this size, steps may swing between two modes or leap from a flat stretch.
                 if abs(step) < min(0.75 * (high - low), 8 * stride):
                     value += step
@@ -103,14 +99,3 @@ class LogisticSum:
         climbed -= self._offsets
         share = self._base + np.tanh(climbed, out=climbed) @ self._gains
         return share, self._peak - np.square(climbed, out=climbed) @ self._peaks
-
-
-def _curved(step: float, short: float, here: Solution, last: Solution) -> float:
-    """Newton's `step`, bent by the cubic through two points and their slopes, if that is mild."""
-    apart = last[1] - here[1]
-    if not abs(short) < abs(apart):
-        return step
-    chord, near, far = (last[0] - here[0]) / apart, 1 / here[2], 1 / last[2]
-    share = short / apart
-    bend = short * share * (3 * chord - 2 * near - far + share * (near + far - 2 * chord))
-    return step + bend if abs(bend) < abs(step) / 2 else step

@@ -44,6 +44,8 @@ def weekday(days: np.ndarray | int) -> np.ndarray:
 
 def read_moments(frame: pd.DataFrame, time: Names, reading: Reading) -> tuple[Column, np.ndarray]:
     """The date column and the seconds, from one column or from a date and a time of day."""
+    if not len(frame):
+        raise InputError(f"The table has no rows. A model needs at least {MIN_ARRIVALS} arrivals.")
     columns = _typed(frame, find_columns(frame, time) or _date_names(frame, reading), reading)
     day, *rest = sorted(columns, key=lambda column: not _is_dated(column))
     if not _is_dated(day) or len(rest) > 1:
@@ -94,6 +96,8 @@ def to_grid(seconds: np.ndarray, counts: np.ndarray | None, notes: list[str]) ->
         notes.append(f"Left out {undated:,} rows without a time.")
     arrivals = np.ones(len(seconds)) if counts is None else counts
     seconds, arrivals = seconds[~np.isnan(seconds)], arrivals[~np.isnan(seconds)]
+    if uncounted := int(np.isnan(arrivals).sum()):
+        notes.append(f"Took the intervals of {uncounted:,} rows without a count as not observed.")
     if np.nansum(arrivals) < MIN_ARRIVALS or not np.ptp(seconds):
         raise InputError(f"A model needs at least {MIN_ARRIVALS} arrivals, at different times.")
     interval, offset = _spacing(seconds, counts is not None)
@@ -167,7 +171,12 @@ def _typed(frame: pd.DataFrame, names: list[Hashable], reading: Reading) -> list
 
 def _date_names(frame: pd.DataFrame, reading: Reading) -> list[Hashable]:
     """The one column of dates, with the one of times of day if it has none itself."""
-    dates = [column for column in infer_columns(frame, reading) if column.kind == "date"]
+    try:
+        dates = [column for column in infer_columns(frame, reading) if column.kind == "date"]
+    except InputError as error:  # skipping the column could silently choose the wrong times
+        raise InputError(
+            f"{error} If that column is not needed, name the times with time (--time) instead."
+        ) from error
     dated = [column for column in dates if _is_dated(column)]
     if len(dated) != 1 or (len(dates) > 2 and dated[0].step >= DAY):
         names = ", ".join(str(column.name) for column in dates) or "none"

@@ -153,3 +153,15 @@ def test_the_command_fits_saves_and_generates(tmp_path, monkeypatch, capsys):
     assert first[:50].equals(pd.read_csv("some.csv"))
     assert run(["arrivals", "log.csv", "--out", "log.csv"]) == 2
     assert run(["arrivals", "log.csv", "--days", "3"]) == 2
+
+
+def test_flaws_in_a_table_are_named():
+    hours = pd.DataFrame({"at": pd.date_range(MONDAY, periods=400, freq="h"), "calls": 5.0})
+    with pytest.raises(jaxgen.InputError, match="no rows"):
+        jaxgen.fit_arrivals(hours.head(0))
+    gappy = jaxgen.fit_arrivals(hours.assign(calls=hours.calls.mask(hours.index < 3)))
+    assert "3 rows without a count" in gappy.notes[0]
+    dirty = hours.assign(cost=["#DIV/0!", *map(str, range(399))])
+    with pytest.raises(jaxgen.InputError, match=r"'cost'.*--time"):
+        jaxgen.fit_arrivals(dirty)
+    assert jaxgen.fit_arrivals(dirty, time="at", count="calls").arrivals == 2000

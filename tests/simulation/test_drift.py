@@ -78,7 +78,7 @@ def test_stand_ins_are_what_trends_overall_or_within_a_series():
 def market(effect):
     """A price that trends, and sales that depend on it through `effect(price, day)`."""
     rng, day = np.random.default_rng(0), np.arange(1250)
-    price = day / 300 + 0.6 * np.sin(day / 25) + rng.normal(0, 0.1, 1250)
+    price = day / 300 + rng.normal(0, 0.4, 1250)
     sales = effect(price, day) + rng.normal(0, 1, 1250)
     table = pd.DataFrame({"day": pd.date_range("2020", periods=1250), "price": price, "x": sales})
     options = {"target": "x", "config": quick_overrides("mixture", True)}
@@ -92,7 +92,7 @@ def test_a_cause_is_kept_although_it_trends():
 
 
 def test_a_stand_in_that_misleads_is_ignored(tmp_path):
-    _, timed, future = market(lambda price, day: 3 * np.sin(day / 25) * np.where(day < 800, 1, -1))
+    _, timed, future = market(lambda price, day: (price - day / 300) * np.where(day < 800, 3, -3))
     assert "ignores what mostly follows day: price" in timed.notes[0]
     timed.save(tmp_path / "model")
     draw = jaxgen.load(tmp_path / "model").stream(given=future.iloc[0])
