@@ -45,6 +45,7 @@ def kept(function: Function, origin: str, *, static: int | None = None, **option
     programs: dict[str, Function | None] = {}
 
     def call(*arguments: Any) -> Any:
+        tree: Any
         leaves, tree = jax.tree.flatten(arguments[:static])
         if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
             return plain(*arguments)  # a loaded program cannot be vmapped

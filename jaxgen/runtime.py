@@ -13,7 +13,10 @@ CACHE_BYTES = 1 << 30
 MAX_CPU_DEVICES = 16
 IMPORTED_AT = time.time()  # the package imports this module first
 
-_QUICK_OPTIONS = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 0}
+_QUICK_OPTIONS: dict[str, Any] = {
+    "xla_cpu_use_fusion_emitters": False,
+    "xla_backend_optimization_level": 0,
+}
 _IMPORT_THRESHOLD = 100_000  # new objects between garbage collections, until `prepare`
 _usual_thresholds: list[tuple[int, int, int]] = []
 _keeping = False
@@ -44,7 +47,8 @@ def keep_programs() -> None:
 def keeps_programs() -> bool:
     import jax
 
-    return _keeping and jax.config.jax_enable_compilation_cache and not jax.config.jax_disable_jit
+    config: Any = jax.config
+    return _keeping and config.jax_enable_compilation_cache and not config.jax_disable_jit
 
 
 @functools.cache

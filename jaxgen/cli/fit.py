@@ -43,7 +43,7 @@ def run(arguments: Sequence[str], values: flags.FlagValues) -> None:
     (data,) = options.positional(arguments, "DATA")
     workdir = Path(values.workdir).expanduser() if values.workdir else None
     if workdir and not values.out:
-        values.out = str(workdir / "model")
+        values["out"].value = str(workdir / "model")
     options.require(values, "out")
     from jaxgen import api
     from jaxgen.fitted import checkpoint

@@ -73,7 +73,8 @@ class Drawing(Fitted):
 def _in_full_precision(model: Model) -> Model:
     names = ("sample", "complete", "quantile", "cdf", "log_prob")
     functions = {name: function for name in names if (function := getattr(model, name))}
-    return model._replace(**{name: devices.precise(own) for name, own in functions.items()})
+    precise: dict[str, Any] = {name: devices.precise(own) for name, own in functions.items()}
+    return model._replace(**precise)
 
 
 def _on_own_devices(
@@ -108,7 +109,7 @@ def _lanes(draw: Draw, blocks: int, columns: int) -> tuple[Mesh, int]:
 def _call(model: Model, draws: int | None, params: Params, key: Array, inputs: Any) -> Rows:
     key = jax.random.wrap_key_data(key, impl=devices.GENERATOR)
     if draws is not None:
-        return model.sample(params, key, *inputs, draws)
+        return model.sample(params, key, inputs[0], draws)
     assert model.complete is not None
     return model.complete(params, key, *inputs)
 

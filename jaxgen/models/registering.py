@@ -4,7 +4,7 @@ import functools
 import json
 import re
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 from ml_collections import ConfigDict
 
@@ -15,7 +15,7 @@ from jaxgen.layout import Spec
 from jaxgen.models.protocol import Model
 from jaxgen.models.table import BUILT_IN, ENTRIES, MODELS, Entry, Registered
 
-Settings = Mapping[str, Any] | ConfigDict
+Settings: TypeAlias = Mapping[str, Any] | ConfigDict
 
 _JOBS = ("inputs", "population", "both")
 

@@ -35,7 +35,7 @@ def precise(function: Callable[P, T]) -> Callable[P, T]:
 
     @functools.wraps(function, updated=())
     def call(*arguments: P.args, **options: P.kwargs) -> T:
-        if not on_accelerator() or jax.config.jax_default_matmul_precision:
+        if not on_accelerator() or jax.config.values["jax_default_matmul_precision"]:
             return function(*arguments, **options)
         with jax.default_matmul_precision("highest"):
             return function(*arguments, **options)

@@ -87,7 +87,7 @@ class MixtureRow:
         hidden = self._activate(first[: self._units].reshape(self._gelu[0].shape))
         for kernel, bias in self._hidden:
             hidden += self._activate(hidden @ kernel + bias)
-        local = self._grids and self._grids(first[self._units : -1])
+        local = self._grids(first[self._units : -1]) if self._grids else None
         probs, *components = self._head(hidden, first.item(-1), local)
         return probs, LogisticSum(*components, *self._ends)
 

@@ -60,7 +60,7 @@ def _fit_grids(
     weights = head.weights[:, None] * (parts.continuous & (head.targets.codes == 0))
     points, rows = parts.points(params, head.conditions), jnp.minimum(data.rows, grids.MAX_ROWS)
     fitted, local = jax.lax.map(
-        lambda target: grids.fit(plan, key, points, *target, rows),
+        lambda target: grids.fit(plan, key, points, target[0], target[1], rows),
         (jnp.where(weights > 0, errors, 0.0).T, weights.T),
     )
     if parts.spec.rows <= grids.MAX_ROWS:

@@ -2,7 +2,6 @@
 
 import logging
 import re
-from itertools import filterfalse
 from pathlib import Path
 
 from jaxgen.errors import InputError
@@ -33,7 +32,7 @@ def scan(path: Path, source: str) -> bytes:
             limits.check_rows(lines - 1, source)
             if not telling and not _is_plain(block):
                 cells = dict.fromkeys(re.split(rb"[,;\t\r\n]", block))
-                telling = b" ".join(filterfalse(_is_plain, cells))
+                telling = b" ".join(cell for cell in cells if not _is_plain(cell))
     return telling
 
 
