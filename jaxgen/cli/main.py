@@ -5,7 +5,6 @@ adds its absl flags, and `run(arguments, values)`. It imports JAX and pandas ins
 `--help` answers at once.
 """
 
-import functools
 import importlib
 import logging
 import signal
@@ -16,7 +15,7 @@ from absl import flags
 
 import jaxgen
 from jaxgen import runtime
-from jaxgen.cli import options, processes
+from jaxgen.cli import options
 from jaxgen.errors import InputError, unknown
 
 COMMANDS = {
@@ -81,8 +80,6 @@ def _run_command(name: str, argv: Sequence[str]) -> None:
     command, values = importlib.import_module(f"jaxgen.cli.{name}"), flags.FlagValues()
     values.set_gnu_getopt(True)
     command.define(values)
-    if name == "sample":
-        processes.define(values)
     if "-h" in argv or "--help" in argv:
         print(command.__doc__, *(_flag_help(values[flag]) for flag in values), sep="\n")
         return
@@ -90,10 +87,7 @@ def _run_command(name: str, argv: Sequence[str]) -> None:
         arguments = values(["jaxgen", *options.as_absl_flags(argv)])[1:]
     except flags.UnrecognizedFlagError as error:
         raise unknown("flag", f"--{error.flagname}", (f"--{flag}" for flag in values)) from None
-    if name == "sample":
-        processes.sharing_draws(values, functools.partial(command.run, arguments, values))
-    else:
-        command.run(arguments, values)
+    command.run(arguments, values)
     if name not in _WITHOUT_DEVICES and "jax" in sys.modules:
         logging.getLogger(__name__).info("Ran on %s.", runtime.devices())
 

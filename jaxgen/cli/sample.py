@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from absl import flags
 
-from jaxgen.cli import options
+from jaxgen.cli import options, processes
 
 
 def define(values: flags.FlagValues) -> None:
@@ -15,9 +15,14 @@ def define(values: flags.FlagValues) -> None:
     flags.DEFINE_float("n", None, meaning, flag_values=values)
     options.define_seed(values)
     options.define_given(values)
+    processes.define(values)
 
 
 def run(arguments: Sequence[str], values: flags.FlagValues) -> None:
+    processes.sharing_draws(values, lambda: _write_sample(arguments, values))
+
+
+def _write_sample(arguments: Sequence[str], values: flags.FlagValues) -> None:
     (path,) = options.positional(arguments, "MODEL")
     from jaxgen import api
     from jaxgen.fitted.base import checked_count
