@@ -20,7 +20,7 @@ from jaxgen.fitted.base import Fitted
 from jaxgen.fitted.checkpoint import Record
 from jaxgen.hosts import Group
 from jaxgen.layout import Array, Params, Rows
-from jaxgen.models.protocol import Model
+from jaxgen.models.protocol import PROGRAMS, Model
 from jaxgen.models.table import BUILT_IN
 from jaxgen.training import devices
 
@@ -71,8 +71,7 @@ class Drawing(Fitted):
 
 @functools.lru_cache(maxsize=64)
 def _in_full_precision(model: Model) -> Model:
-    names = ("sample", "complete", "quantile", "cdf", "log_prob")
-    functions = {name: function for name in names if (function := getattr(model, name))}
+    functions = {name: function for name in PROGRAMS if (function := getattr(model, name))}
     precise: dict[str, Any] = {name: devices.precise(own) for name, own in functions.items()}
     return model._replace(**precise)
 

@@ -85,7 +85,6 @@ def build(config: ConfigDict, spec: Spec, judge: judges.Judge | None = None) -> 
         both = verdict(ours, jnp.concatenate([x, x]), jnp.concatenate([fake, real]))
         loss = game.cost(both[: len(x)]) + game.cost(-both[len(x) :])
         if game.penalised:
-            between = fake + draws.blend * (real - fake)
             # Over the conditions too: held at 1 along a lone target, a slope could never turn.
             between = fake + draws.blend * (real - fake)
             slopes = jax.grad(lambda *both: verdict(ours, *both).sum(), (0, 1))(x, between)

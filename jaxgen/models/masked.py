@@ -19,6 +19,7 @@ from ml_collections import ConfigDict
 from jaxgen.errors import InputError
 from jaxgen.layout import UNKNOWN, Array, Batch, Data, Params, Rows, Spec, padded_size
 from jaxgen.models import raking
+from jaxgen.models.batch_sizes import power_of_two_within
 from jaxgen.models.protocol import Model, draw_by_row
 from jaxgen.models.sweep import Groups, for_groups, group_starts, padded_length, sweep
 from jaxgen.nets.any_order import AnyOrderNet
@@ -48,7 +49,7 @@ def build(config: ConfigDict, spec: Spec) -> Model:
     sizes = np.array([field.size for field in spec.targets])
     order = len(spec.conditions) + np.argsort(-sizes, stable=True)
     widest = max(padded_length(sizes.max()), len(fields))
-    block = min(1 << 17, 1 << (_MAX_TABLE_ENTRIES // int(widest)).bit_length() - 1)
+    block = min(1 << 17, power_of_two_within(_MAX_TABLE_ENTRIES // int(widest)))
     net = AnyOrderNet(fields, config.width, config.depth)
     parts = _Parts(config, spec, net, raking.pairing(fields), order, block)
 

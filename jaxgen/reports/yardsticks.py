@@ -11,6 +11,7 @@ from jaxgen.evaluation import disclosure
 from jaxgen.evaluation.codebook import Codebook
 from jaxgen.evaluation.reference import Reference
 from jaxgen.evaluation.scores import Evaluation
+from jaxgen.layout import effective_rows
 from jaxgen.metrics.counting import Sample, cell_ids
 from jaxgen.metrics.srmse import choose_subsets, srmse
 
@@ -119,4 +120,4 @@ def row_shares(sample: Sample) -> np.ndarray:
 
 def effective_size(sample: Sample) -> float:
     """The number of unweighted rows that would be as precise (Kish)."""
-    return float(1 / np.square(row_shares(sample)).sum())
+    return float(effective_rows(row_shares(sample)))

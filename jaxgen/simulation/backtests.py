@@ -44,7 +44,8 @@ class Backtest:
         Each of a few periods has a factor with the least loss. Their geometric mean, less its
         standard error, stays near 1 unless they agree.
         """
-        losses = np.array([self._losses(self._misses(factor)) for factor in FACTORS])
+        misses = (self._plain if factor == 1 else self._misses(factor) for factor in FACTORS)
+        losses = np.array([self._losses(own) for own in misses])
         relative, logs = np.mean(losses / self._losses(self._plain), axis=1), np.log(FACTORS)
         # Where the width makes no difference, as for a point mass, the model is left as it is.
         best = logs[np.argmin(relative + 1e-3 * np.abs(logs)[:, None], axis=0)]

@@ -8,6 +8,7 @@ from scipy import stats
 
 from jaxgen.errors import InputError
 from jaxgen.fitted.input_model import InputModel
+from jaxgen.layout import effective_rows
 from jaxgen.simulation.calibration import pit_by_target
 from jaxgen.tables.files import Source
 from jaxgen.tables.weights import weights_in
@@ -52,7 +53,7 @@ def fit_check(
 
 def _findings(name: Hashable, pit: np.ndarray, weights: np.ndarray, trained: int) -> list[_Finding]:
     # The model came from a finite sample too, as in a two-sample test.
-    size = 1 / (np.sum(weights**2) / weights.sum() ** 2 + 1 / trained)
+    size = 1 / (1 / effective_rows(weights) + 1 / trained)
     tests = [
         (pit, TOLERANCE, ("lower", "higher")),
         (np.abs(2 * pit - 1), 2 * TOLERANCE, ("less spread out", "more spread out")),

@@ -7,6 +7,7 @@ weigh the same. Forecasting errors takes no refit, so it is tried from many poin
 import numpy as np
 
 from jaxgen.fitted.input_model import InputModel
+from jaxgen.layout import effective_rows
 from jaxgen.simulation.calibration import pit_by_target
 from jaxgen.tables.given import Given
 
@@ -64,7 +65,6 @@ def half_life(errors: np.ndarray, ages: np.ndarray, weights: np.ndarray, shortes
     # Each kind of error gives chance another try, so the one that drifts most must do so clearly.
     gains = losses[0] - losses
     gains = gains[:, gains.max(axis=0).argmax()]
-    effective_rows = weights.sum() ** 2 / np.sum(weights**2)
-    if gains.max() < LEAST_GAIN + 15 / effective_rows:
+    if gains.max() < LEAST_GAIN + 15 / effective_rows(weights):
         return np.inf
     return tried[int(np.argmax(gains >= gains.max() - LEAST_GAIN / 2))]

@@ -1,6 +1,7 @@
 """A table's rows in order of time: fits that weigh them by age, or that stop before the latest."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ class Timeline:
     seed: int
     how: dict[str, Any]  # goes to `fit_problems`
 
-    @property
+    @functools.cached_property
     def later(self) -> np.ndarray:
         """The rows that a backtest forecasts."""
         return _latest(self.ages, BACKTEST_SHARE)
