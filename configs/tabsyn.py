@@ -15,6 +15,7 @@ QUICK = {
 AUTHORS = {
     **deep.AUTHORS_TRAINING,
     **deep.AUTHORS_EMBEDDING,
+    "anchor_bins": 0,
     "widths": (500, 1000, 1000, 500),
     "diffusion_steps": 50,
     "epochs": 10_000,
@@ -25,11 +26,12 @@ AUTHORS = {
 
 def get_config() -> ConfigDict:
     protocol = deep.population_config(
-        learning_rate=1e-2, cosine_decay=True, epochs=300, patience=100
+        learning_rate=1e-2, cosine_decay=True, epochs=60, patience=30, max_steps=256
     )
     config = deep.embedded(protocol)
     config.condition_widths = ()  # a population has no conditions
-    config.widths = (192, 192, 192)
+    config.anchor_bins = 64  # of each number, in the denoiser; 0 for the authors' plain network
+    config.widths = (128, 128)
     config.activation = "silu"
     config.frequencies = 8  # of the sinusoidal embedding of the noise level
     config.sigma_data = 0.5

@@ -24,9 +24,11 @@ from jaxgen import settings
 from jaxgen.layout import Array, Batch, Data, Params, Rows, Spec
 from jaxgen.models import deep
 from jaxgen.models.protocol import Model
+from jaxgen.nets.anchors import AnchoredDenoiser, Anchoring
 from jaxgen.nets.coding import Coding, to_normal
 from jaxgen.nets.denoiser import Denoiser
 from jaxgen.nets.heads import open_uniform
+from jaxgen.training.batches import take
 
 Denoise = Callable[[Array, Array], Array]  # (noisy, sigma) -> the estimate of y
 
@@ -110,13 +112,14 @@ def tabulated(denoise: Denoise, nodes: int) -> Denoise:
     return interpolate
 
 
-def build(config: ConfigDict, spec: Spec) -> Model:
+def build(config: ConfigDict, spec: Spec, anchoring: Anchoring | None = None) -> Model:
+    """With `anchoring`, an earlier stage must leave the fitted anchors in the params."""
     deep.require(config, "widths", "frequencies", "sigma_data")
     given, coding = Coding(spec.conditions), Coding(spec.targets)
     process = settings.choice(config, "process", {"ddpm": markov_chain, "edm": probability_flow})
     noise_level, weight, generate = process(config)
     size = coding.width
-    net = Denoiser(
+    shape = (
         size,
         [max(width, min(2 * size, _WIDEST_FOR_SIZE)) for width in config.widths],
         config.condition_widths,
@@ -124,24 +127,33 @@ def build(config: ConfigDict, spec: Spec) -> Model:
         settings.choice(config, "activation", _ACTIVATIONS),
         config.sigma_data,
     )
+    net = AnchoredDenoiser(*shape, anchoring) if anchoring else Denoiser(*shape)
+
+    def known(params: Params, conditions: Rows) -> Array:
+        return params["anchors"] if anchoring else given.encode(conditions)
 
     def init(key: Array, params: Params, data: Data) -> Params:
-        examples = [jnp.ones((1, width)) for width in (given.width, size, 1)]
-        return deep.initial_weights(key, lambda key: net.init(key, *examples)["params"])
+        x = known(params, take(data.train.conditions, slice(1)))
+        examples = x, jnp.ones((1, size)), jnp.ones((1, 1))
+        weights = deep.initial_weights(key, lambda key: net.init(key, *examples)["params"])
+        if anchoring:  # starts from the anchors alone
+            weights["layers"][f"Dense_{len(net.widths)}"]["kernel"] *= 0
+        return weights
 
     def noise(key: Array, rows: int) -> tuple[Array, Array]:
         uniforms = open_uniform(key, (rows, 1 + size))
         return noise_level(uniforms[:, :1]), to_normal(uniforms[:, 1:])
 
     def loss(weights: Params, params: Params, batch: Batch, draws: tuple[Array, Array]) -> Array:
-        (sigma, normal), x = draws, given.encode(batch.conditions)
+        (sigma, normal), x = draws, known(params, batch.conditions)
         y = coding.encode(batch.targets)
         estimate = net.apply({"params": weights}, x, y + sigma * normal, sigma)
         return jnp.mean(weight(sigma) * (estimate - y) ** 2, axis=1)
 
     def sample(params: Params, key: Array, conditions: Rows, draws: int) -> Rows:
         weights, rows = {"params": params["diffusion"]}, len(conditions.codes)
-        context = net.apply(weights, given.encode(conditions)[:, None], method=net.context)
+        x = known(params, take(conditions, (slice(None), None)))
+        context = net.apply(weights, x, method=net.context)
 
         def denoise(noisy: Array, sigma: Array) -> Array:
             return net.apply(weights, context, noisy, jnp.reshape(sigma, 1), method=net.denoise)
@@ -154,7 +166,7 @@ def build(config: ConfigDict, spec: Spec) -> Model:
         drawn = coding.decode(*coding.split(vectors.reshape(-1, size)))
         return jax.tree.map(lambda leaf: leaf.reshape(rows, draws, -1), drawn)
 
-    widest = given.width + size
+    widest = given.width + size + (anchoring.coding.width if anchoring else 0)
     stage = deep.descent(
         "diffusion", config, spec, init=init, loss=loss, noise=noise, width=size, activations=widest
     )

@@ -16,12 +16,15 @@ from jaxgen.layout import Array, Batch, Data, FieldSpec, Params, Rows, Spec
 from jaxgen.models import ddpm, deep, gan, judges, vae
 from jaxgen.models.embedding import Embedding
 from jaxgen.models.protocol import Model
+from jaxgen.nets.anchors import Anchoring
 from jaxgen.training import stages
 
 
 def build(config: ConfigDict, spec: Spec) -> Model:
     embedding, sampled = Embedding(config.embedding, spec), deep.draws_codes(config)
     latent = spec._replace(targets=(FieldSpec("continuous", 1),) * embedding.size)
+    bins = config.get("anchor_bins")
+    anchoring = Anchoring(spec.targets, config.embedding.token_size, bins) if bins else None
 
     def embed(key: Array, params: Params, data: Data) -> tuple[Params, Data]:
         train, valid = (embedding.encode(params, own.targets) for own in (data.train, data.valid))
@@ -32,7 +35,11 @@ def build(config: ConfigDict, spec: Spec) -> Model:
             return batch._replace(targets=targets, extra=batch.targets)
 
         data = data._replace(train=as_latent(data.train, train), valid=as_latent(data.valid, valid))
-        return {**params, "centre": centre}, data
+        params = {**params, "centre": centre}
+        if anchoring:
+            rows = data.train
+            params["anchors"] = anchoring.fit(rows.extra, rows.targets.values, rows.weights)
+        return params, data
 
     def decoded(sample: judges.Sample) -> judges.Sample:
         def sample_rows(params: Params, key: Array, conditions: Rows, draws: int) -> Rows:
@@ -55,7 +62,7 @@ def build(config: ConfigDict, spec: Spec) -> Model:
     cores: dict[str, Callable[[ConfigDict, Spec], Model]] = {
         "beta": vae.build,
         "loss": functools.partial(gan.build, judge=judge),
-        "process": ddpm.build,
+        "process": functools.partial(ddpm.build, anchoring=anchoring),
     }
     (core,) = (build(config, latent) for setting, build in cores.items() if setting in config)
     return Model(

@@ -49,6 +49,7 @@ MAKERS = {
         columns=["area", "age"],
         config=quick_overrides("mixture", True),
     ),
+    "population-tabsyn-anchors": functools.partial(fit, "tabsyn"),
     "ruled": lambda: fit("masked", rules="age <= 16 implies minutes == 0"),
     "households": lambda: jaxgen.fit(
         table(), household="home", ignore="day", config=households.QUICK
