@@ -25,7 +25,7 @@ from jaxgen.models.table import BUILT_IN
 from jaxgen.training import devices
 
 ROWS_WORTH_SPREADING = 1 << 19  # fewer do not repay the compilation of another program
-_ROWS_ON_AN_ACCELERATOR = 1 << 17  # in one call
+_ROWS_ON_AN_ACCELERATOR, _ROWS_ON_A_CORE = 1 << 17, 1 << 14  # in one call
 _MOST_BLOCKS_ON_A_DEVICE = 32
 _MOST_CELLS = 1 << 25  # of the blocks that run at once
 _BLOCKS_AHEAD = 4  # that a process may have waiting in the memory of process 0
@@ -99,10 +99,11 @@ def _lanes(draw: Draw, blocks: int, columns: int) -> tuple[Mesh, int]:
     room = max(_MOST_CELLS // (draw.size * columns), 2)
     mesh = devices.mesh_for(min(1 << (blocks - 1).bit_length(), room))
     # Vmapped, `complete` would take every branch; its blocks are long enough as they are.
-    if draw.draws is None or not devices.on_accelerator():
+    if draw.draws is None:
         return mesh, mesh.size
+    rows = _ROWS_ON_AN_ACCELERATOR if devices.on_accelerator() else _ROWS_ON_A_CORE
     most = min(_MOST_BLOCKS_ON_A_DEVICE, room // mesh.size)
-    return mesh, mesh.size * int(np.clip(_ROWS_ON_AN_ACCELERATOR // draw.size, 1, most))
+    return mesh, mesh.size * int(np.clip(rows // draw.size, 1, most))
 
 
 def _call(model: Model, draws: int | None, params: Params, key: Array, inputs: Any) -> Rows:
@@ -131,7 +132,7 @@ def _many_blocks(
     def start(blocks: list[Block]) -> Rows:
         padded = blocks + blocks[-1:] * (lanes - len(blocks))
         stacked = devices.stack([(block.key, block.inputs) for block in padded])
-        return program(*devices.place(mesh, stacked, params))
+        return program(devices.place(mesh, stacked, ())[0], params)
 
     return start
 

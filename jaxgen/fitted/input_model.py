@@ -1,5 +1,6 @@
 """A fitted model of targets given conditions."""
 
+import itertools
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 _MOST_ROWS = 4096  # in one call, so that a network's activations stay in the cache
 _MOST_KEPT_DRAWS = 1 << 22  # held at once to estimate something from them
 _CRPS_DRAWS = 256
+_FRAME_ROWS = 65_536  # for fewer, making a DataFrame costs about as much as drawing them
 
 
 class InputModel(Drawing):
@@ -47,7 +49,7 @@ class InputModel(Drawing):
         echoed = rows.echo()
         return (
             self.schema.frame(drawn, echoed, source)
-            for source, drawn in self._draw(self.encode_conditions(rows), n, seed)
+            for source, drawn in _joined(self._draw(self.encode_conditions(rows), n, seed))
         )
 
     def quantile(
@@ -242,6 +244,14 @@ class InputModel(Drawing):
             for name, result in found.items():
                 result[rows] = statistic(name, rows, drawn[name])
         return found
+
+
+def _joined(blocks: Iterator[tuple[np.ndarray, Numbers]]) -> Iterator[tuple[np.ndarray, Numbers]]:
+    for first in blocks:
+        more = max(_FRAME_ROWS // len(first[0]) - 1, 0)
+        sources, drawn = zip(first, *itertools.islice(blocks, more), strict=True)
+        numbers = {name: np.concatenate([own[name] for own in drawn]) for name in drawn[0]}
+        yield np.concatenate(sources), numbers
 
 
 def _checked_levels(levels: float | Sequence[float]) -> np.ndarray:

@@ -14,6 +14,7 @@ from jaxgen.layout import Array, FieldSpec, Rows
 
 SMOOTH_FROM = 8  # ordinal fields with more levels share what they learn between neighbours
 MAX_BUMPS = 16
+_UNROLLED_FIELDS = 4
 
 
 def slot_offsets(fields: Sequence[FieldSpec]) -> np.ndarray:
@@ -35,6 +36,9 @@ def slot_weights(fields: Sequence[FieldSpec], codes: Array, weights: Array) -> A
 
 def look_up(table: Array, offsets: Array, codes: Array) -> Array:
     """The sum over fields of their codes' rows in `table`. An unknown code adds nothing."""
+    if 0 < codes.shape[-1] <= _UNROLLED_FIELDS:
+        each = [(offsets[index], codes[..., index]) for index in range(codes.shape[-1])]
+        return sum(jnp.where(c[..., None] >= 0, table[o + jnp.maximum(c, 0)], 0.0) for o, c in each)
     rows = table[offsets + jnp.maximum(codes, 0)]
     return jnp.sum(jnp.where(codes[..., None] >= 0, rows, 0.0), axis=-2)
 
@@ -90,7 +94,7 @@ def ramps(values: Array, knots: Array) -> Array:
     The outer ramps run on for their own length again, so that a trend does not stop at the edge.
     """
     rise = jnp.diff(knots, axis=-1)
-    climbed = (values[..., None] - knots[:, :-1]) / jnp.where(rise > 0, rise, jnp.inf)
+    climbed = (values[..., None] - knots[:, :-1]) * (1 / jnp.where(rise > 0, rise, jnp.inf))
     ramp = np.arange(rise.shape[-1])
     return jnp.clip(climbed, -1.0 * (ramp == 0), 1.0 + (ramp == ramp[-1]))
 

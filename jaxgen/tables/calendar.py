@@ -9,8 +9,8 @@ YEAR = 365.2425 * DAY
 
 
 def _week_of_year(seconds: np.ndarray) -> np.ndarray:
-    days = (np.nan_to_num(seconds) // DAY).astype(np.int64).astype("datetime64[D]")
-    week = (days - days.astype("datetime64[Y]")).astype(float) // 7
+    days = np.floor(np.nan_to_num(seconds) / DAY).astype(np.int64).astype("datetime64[D]")
+    week = (days - days.astype("datetime64[Y]")).astype(np.int64) // 7
     return np.where(np.isnan(seconds), np.nan, np.minimum(week, 51))
 
 

@@ -18,6 +18,7 @@ from jaxgen.tables.fields import Field, Levels, Scaled
 from jaxgen.tables.support import fit_standard, fit_target
 
 Numbers = Mapping[Hashable, np.ndarray]  # a float64 array for each column name
+_ROWS_IN_CACHE = 16_384
 
 
 class Feature(NamedTuple):
@@ -125,10 +126,15 @@ def encode(
 ) -> Rows:
     shape = (rows, len(features))
     encoded = Rows(np.empty(shape, np.int32), np.empty(shape, np.float32))
-    for index, feature in enumerate(features):
-        field: Any = feature.field
-        to_arrays = field.encode_bound if as_bounds else field.encode
-        encoded.codes[:, index], encoded.values[:, index] = to_arrays(feature.numbers(numbers))
+    for first in range(0, rows, _ROWS_IN_CACHE):
+        part = slice(first, first + _ROWS_IN_CACHE)
+        own = {feature.column: numbers[feature.column][part] for feature in features}
+        for index, feature in enumerate(features):
+            field: Any = feature.field
+            to_arrays = field.encode_bound if as_bounds else field.encode
+            encoded.codes[part, index], encoded.values[part, index] = to_arrays(
+                feature.numbers(own)
+            )
     return encoded
 
 

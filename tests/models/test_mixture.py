@@ -2,6 +2,7 @@
 
 import dataclasses
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +10,7 @@ from scipy import stats
 
 import jaxgen
 from jaxgen.configs.mixture import QUICK
+from jaxgen.models.mixture import additive
 
 LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95]
 
@@ -145,3 +147,29 @@ def test_several_targets_keep_their_dependence():
     assert draws.a.corr(draws.b) == pytest.approx(0.98, abs=0.01)
     assert np.mean(draws.sign == (draws.a > 0)) > 0.85
     assert model.quantile([0.5, 0.841])["b"].iloc[0].tolist() == pytest.approx([0, 1.02], abs=0.12)
+
+
+def test_single_draws_for_many_rows_are_independent_draws_of_the_pool(times):
+    networks = times.params["networks"]
+    bias = np.array(networks["Dense_1"]["bias"])
+    bias[0, 1] -= 3  # one member's forecast is now far narrower than the other's
+    networks = networks | {"Dense_1": networks["Dense_1"] | {"bias": bias}}
+    model = dataclasses.replace(times, params=times.params | {"networks": networks})
+    drawn = model.sample(given=jobs(40_000, 2)[0].drop(columns="y"))
+    zero = model.cdf(drawn.assign(y=0.0))
+    assert (drawn.y == 0).mean() == pytest.approx(zero.mean(), abs=0.007)
+    levels = ((model.cdf(drawn) - zero) / (1 - zero))[drawn.y > 0]
+    assert stats.kstest(levels, "uniform").statistic < 0.012
+    distances = np.abs(levels - 0.5)
+    assert abs(np.corrcoef(distances[1:], distances[:-1])[0, 1]) < 0.02
+
+
+def test_the_additive_mean_is_its_features_times_its_coefficients(times):
+    fitted, rows = times.params["additive"], times.read_rows(jobs(64, 3)[0])
+    design = additive.design(times.schema.spec(1).conditions)
+    conditions = times.encode_conditions(rows)
+    conditions.codes[::7] = -1
+    features = jax.jit(lambda own: additive.features(design, fitted["knots"], own))(conditions)
+    found = jax.jit(lambda own: additive.predict(design, fitted, own))(conditions)
+    expected = np.float64(features) @ fitted["coefficients"].T + fitted["intercept"]
+    np.testing.assert_allclose(found, expected, atol=1e-4)

@@ -16,7 +16,7 @@ from jax.scipy.linalg import cho_factor, cho_solve
 from jax.scipy.special import ndtr, ndtri
 
 from jaxgen.layout import Array, Batch, FieldSpec, Params, Rows, Support, effective_rows
-from jaxgen.nets.encodings import one_hot, ramps
+from jaxgen.nets.encodings import look_up, one_hot, ramps, slot_offsets
 from jaxgen.nets.warp import Warp
 
 MAX_ROWS = 32_768
@@ -61,13 +61,14 @@ def bounded_values(layout: Design, knots: Array, conditions: Rows) -> Array:
     return jnp.clip(values, knots[:, 0] - margin, knots[:, -1] + margin)
 
 
+def waves(count: int) -> np.ndarray:
+    """[ramps, curves]: cosines over the ramps, which order the curves from smooth to rough."""
+    return np.cos(np.pi * np.outer(np.arange(count) + 0.5, np.arange(count)) / count) * 4 / count
+
+
 def features(layout: Design, knots: Array, conditions: Rows) -> Array:
     values = bounded_values(layout, knots, conditions)
-    # Cosines over the ramps order the curves from smooth to rough.
-    waves = np.cos(
-        np.pi * np.outer(np.arange(layout.ramps) + 0.5, np.arange(layout.ramps)) / layout.ramps
-    )
-    curves = jnp.matmul(ramps(values, knots) - 0.5, 4 * waves / layout.ramps, precision="highest")
+    curves = jnp.matmul(ramps(values, knots) - 0.5, waves(layout.ramps), precision="highest")
     numeric = jnp.concatenate([values[..., None], curves], axis=-1)
     coded = Rows(conditions.codes[:, layout.coded], conditions.values[:, layout.coded])
     rows = len(values)
@@ -76,9 +77,22 @@ def features(layout: Design, knots: Array, conditions: Rows) -> Array:
 
 
 def predict(layout: Design, fitted: Params, conditions: Rows) -> Array:
-    """The mean [n, targets] of the warped targets, whose residuals have variance 1."""
-    inputs = features(layout, fitted["knots"], conditions)
-    return jnp.matmul(inputs, fitted["coefficients"].T, precision="highest") + fitted["intercept"]
+    """The mean [n, targets] of the warped targets, whose residuals have variance 1.
+
+    It is `features` times the coefficients, without the cost of forming the features.
+    """
+    count, targets = len(layout.continuous), len(fitted["intercept"])
+    of_numbers, of_codes = jnp.split(fitted["coefficients"].T, [count * (1 + layout.ramps)])
+    of_values, of_curves = jnp.split(of_numbers.reshape(count, 1 + layout.ramps, targets), [1], 1)
+    values = bounded_values(layout, fitted["knots"], conditions)
+    steps = ramps(values, fitted["knots"]).reshape(len(values), -1)
+    with jax.default_matmul_precision("highest"):
+        of_steps = jnp.matmul(waves(layout.ramps), of_curves).reshape(-1, targets)
+        mean = values @ of_values[:, 0] + steps @ of_steps - of_steps.sum(axis=0) / 2
+    offsets = slot_offsets(layout.coded_fields)[:-1]
+    return (
+        fitted["intercept"] + mean + look_up(of_codes, offsets, conditions.codes[:, layout.coded])
+    )
 
 
 def fit(layout: Design, batch: Batch, weights: Array, support: Support) -> tuple[Params, Array]:

@@ -16,7 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxgen.layout import Array, Params, effective_rows
-from jaxgen.training.batches import weighted_mean
+from jaxgen.training.batches import take, weighted_mean
 
 MIN_ROWS, MAX_ROWS = 200, 65_536
 _MOST_CELLS = 1 << 14  # in a grid's table, and four times that over all targets
@@ -65,11 +65,17 @@ def hash_cells(points: Array, grid: Params, cells: int) -> Array:
 def predict(fitted: Params, points: Array) -> Array:
     """One target's local effect [n]."""
 
-    def add(turn: Array, total: Array) -> Array:
-        grid = jax.tree.map(lambda leaf: leaf[turn], fitted["grids"])
-        return total + grid["table"][hash_cells(points, grid, len(grid["table"]))]
+    tables = fitted["grids"]["table"]
 
-    return jax.lax.fori_loop(0, fitted["count"], add, jnp.zeros(points.shape[1]))
+    def places(turn: Array) -> Array:
+        return hash_cells(points, take(fitted["grids"], turn), tables.shape[1])
+
+    # Hashing runs a turn ahead: fused with the look-up, it is not vectorised and takes far longer.
+    def add(turn: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        total, place = state
+        return total + tables[turn].at[place].get(mode="promise_in_bounds"), places(turn + 1)
+
+    return jax.lax.fori_loop(0, fitted["count"], add, (jnp.zeros(points.shape[1]), places(0)))[0]
 
 
 def fit(

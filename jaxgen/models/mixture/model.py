@@ -1,6 +1,7 @@
 """The mixture as a `Model`: its stages, and the pooled forecasts of its networks."""
 
 import functools
+import math
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +17,8 @@ from jaxgen.models.protocol import Model
 from jaxgen.training import stages
 from jaxgen.training.batches import take
 
+_ROWS_WORTH_DEALING = 1024
+
 
 def build(config: ConfigDict, spec: Spec) -> Model:
     parts = make_parts(config, spec)
@@ -30,17 +33,41 @@ def build(config: ConfigDict, spec: Spec) -> Model:
     )
 
 
+def _batch(parts: Parts, params: Params, conditions: Rows, targets: Rows) -> Batch:
+    mean = additive.predict(parts.design, params["additive"], conditions)
+    local = parts.local_effects(params, conditions) if parts.grids else jnp.zeros_like(mean)
+    return Batch(
+        conditions, targets, None, {"mean": mean, "local": local, "left_out": mean + local}
+    )
+
+
 def _ensemble(
     parts: Parts, params: Params, conditions: Rows, targets: Rows, link: Array
 ) -> Forecast:
-    mean = additive.predict(parts.design, params["additive"], conditions)
-    local = parts.local_effects(params, conditions) if parts.grids else 0.0
-    extra = {"mean": mean, "local": local, "left_out": mean + local}
-    batch, links = Batch(conditions, targets, None, extra), jnp.full(len(mean), link)
+    batch, links = _batch(parts, params, conditions, targets), jnp.full(len(targets.codes), link)
     members = jax.lax.map(
         lambda own: member_forecast(parts, own, params, batch, links)[0], params["networks"]
     )
     return forecast.pool(members)
+
+
+def _dealt(
+    parts: Parts, params: Params, conditions: Rows, targets: Rows, link: Array, key: Array
+) -> Forecast:
+    """Each row's forecast by one random member. For a single draw that is as good as the pool."""
+    rows, members = len(targets.codes), parts.config.members
+    batch = _batch(parts, params, conditions, targets)
+    chosen = jax.random.randint(key, (rows,), 0, members)
+    # Six standard deviations above a member's share: about one row in 10^12 finds no seat.
+    room = math.ceil((rows + 6 * math.sqrt(rows * (members - 1))) / members)
+    seat = jnp.cumsum(chosen[:, None] == jnp.arange(members), axis=0)[jnp.arange(rows), chosen] - 1
+    seated = jnp.zeros((members, room), int).at[chosen, seat].set(jnp.arange(rows))
+    links = jnp.full(room, link)
+    each = jax.lax.map(
+        lambda own: member_forecast(parts, own[0], params, take(batch, own[1]), links)[0],
+        (params["networks"], seated),
+    )
+    return take(each, (chosen, seat))
 
 
 def _blank(parts: Parts, rows: int) -> Rows:
@@ -56,16 +83,20 @@ def _sample(parts: Parts, params: Params, key: Array, conditions: Rows, draws: i
     rows, count = len(conditions.codes), len(parts.spec.targets)
     row = jnp.repeat(jnp.arange(rows), draws)
 
-    def add(targets: Rows, predicted: Forecast, link: Array, source: Array) -> Rows:
+    def add(link: Array, targets: Rows, given: Rows, known: Rows, source: Array) -> Rows:
+        if len(known.codes) == len(source) >= _ROWS_WORTH_DEALING:
+            dealer = jax.random.fold_in(key, count + link)
+            predicted = _dealt(parts, params, given, known, link, dealer)
+        else:
+            predicted = _ensemble(parts, params, given, known, link)
         own, outcomes = take(predicted, (slice(None), link)), take(parts.outcomes(params), link)
         drawn = forecast.draw(jax.random.fold_in(key, link), own, outcomes, source)
         return jax.tree.map(lambda old, new: old.at[:, link].set(new), targets, drawn)
 
     def extend(link: Array, targets: Rows) -> Rows:
-        predicted = _ensemble(parts, params, take(conditions, row), targets, link)
-        return add(targets, predicted, link, jnp.arange(len(row)))
+        return add(link, targets, take(conditions, row), targets, jnp.arange(len(row)))
 
-    targets = add(_blank(parts, len(row)), _margins(parts, params, conditions), 0, row)
+    targets = add(0, _blank(parts, len(row)), conditions, _blank(parts, rows), row)
     if count > 1:
         targets = jax.lax.fori_loop(1, count, extend, targets)
     return jax.tree.map(lambda leaf: leaf.reshape(rows, draws, count), targets)

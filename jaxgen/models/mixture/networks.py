@@ -31,9 +31,10 @@ def _inputs(
     mean = (batch.extra["mean"] - params["mean_centre"]) / params["mean_scale"]
     residuals = Warp(**params["additive"]["warp"]).forward(targets.values) - batch.extra["left_out"]
     residuals = jnp.where(known & parts.continuous & (targets.codes == 0), residuals, 0.0)
-    surprises = (
-        known * jax.scipy.linalg.solve_triangular(params["chain"], residuals.T, lower=True).T
-    )
+    surprises = jnp.zeros_like(residuals)
+    if len(parts.spec.targets) > 1:
+        solved = jax.scipy.linalg.solve_triangular(params["chain"], residuals.T, lower=True)
+        surprises = known * solved.T
     numbers = [
         4 * jnp.tanh(values / 4),
         steps.reshape(len(mean), -1),

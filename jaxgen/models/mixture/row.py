@@ -119,9 +119,7 @@ class _FirstLayer:
         of_tanh, of_ramps, of_mean = np.split(kernel, [count, count * (1 + ramps)])
         of_mean = of_mean[0] / params["mean_scale"]
         of_curves, of_codes = np.split(fitted["coefficients"][0], [count * (1 + ramps)])
-        waves = (
-            np.cos(np.pi * np.outer(np.arange(ramps) + 0.5, np.arange(ramps)) / ramps) * 4 / ramps
-        )
+        waves = additive.waves(ramps)
         blocks: list[np.ndarray] = []
 
         coded = [index for index, field in enumerate(spec.conditions) if field.size > 1]
