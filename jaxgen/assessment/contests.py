@@ -15,10 +15,10 @@ from jaxgen.evaluation.reference import Reference, unbinned
 from jaxgen.fitted.input_model import InputModel
 from jaxgen.fitted.population_model import PopulationModel
 from jaxgen.fitting.problem import Problem
-from jaxgen.metrics.forecasts import LEVELS
+from jaxgen.metrics.forecasts import LEVELS, pinball
 from jaxgen.reports import input_review, population_review, yardsticks
 from jaxgen.reports.input_review import InputReview
-from jaxgen.reports.observed import Observed, row_losses
+from jaxgen.reports.observed import Observed
 from jaxgen.reports.population_review import PopulationReview
 from jaxgen.tables.files import Source
 from jaxgen.tables.given import Given, read_given
@@ -91,7 +91,7 @@ class InputContest:
 
     def _losses(self, name: Hashable, quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         weights = self._test.weights_of(name)
-        losses = row_losses(self._test.rows.numbers[name], quantiles)
+        losses = pinball(self._test.rows.numbers[name][:, None] - quantiles)
         return np.where(weights > 0, losses, 0.0), weights / weights.sum()
 
 

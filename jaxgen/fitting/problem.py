@@ -43,6 +43,7 @@ class Problem:
     notes: tuple[str, ...] = ()  # on what was left out
     weight: Hashable | None = None  # the name of the weight column
     holdout: np.ndarray | None = None  # which rows validate; by default a random share
+    padded_rows: int = 0  # at least, so as to share the compiled programs of a larger problem
 
     def data(self, seed: int) -> Data:
         """The rows with weight, shuffled and split."""
@@ -55,14 +56,14 @@ class Problem:
             held = self.holdout[order]
         train, valid = order[~held], order[held]
         return Data(
-            self._batch(train, train),
-            self._batch(valid, train),
+            self._batch(train, train, max(self.padded_rows, 1)),
+            self._batch(valid, train, 1),
             np.int32(len(train)),
             self.schema.support(),
         )
 
-    def _batch(self, rows: np.ndarray, filler: np.ndarray) -> Batch:
-        length = max(padded_size(len(rows)) if self.config.padding else len(rows), 1)
+    def _batch(self, rows: np.ndarray, filler: np.ndarray, least: int) -> Batch:
+        length = max(padded_size(len(rows)) if self.config.padding else len(rows), least)
         index = np.resize(rows if len(rows) else filler, length)
         weights = np.zeros(length, np.float32)
         if len(rows):

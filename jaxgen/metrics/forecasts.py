@@ -9,6 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
+from jaxgen.layout import Array
+
 LEVELS = np.arange(1, 20) / 20
 LEVELS.flags.writeable = False
 
@@ -17,9 +19,12 @@ def quantile_loss(
     observed: ArrayLike, quantiles: ArrayLike, levels: ArrayLike, weights: ArrayLike | None = None
 ) -> jax.Array:
     """The pinball loss of `quantiles[n, L]`, averaged over `levels[L]` and `observed[n]`."""
-    error = _floats(observed)[:, None] - _floats(quantiles)
-    levels = _floats(levels)
-    return _mean(jnp.maximum(levels * error, (levels - 1) * error).mean(axis=1), weights)
+    return _mean(pinball(_floats(observed)[:, None] - _floats(quantiles), _floats(levels)), weights)
+
+
+def pinball(misses: Array, levels: Array = LEVELS) -> Array:
+    """The mean loss of values less their quantiles, [..., L]. NumPy arrays keep their 64 bits."""
+    return (misses * (levels - (misses < 0))).mean(axis=-1)
 
 
 def crps(observed: ArrayLike, draws: ArrayLike, weights: ArrayLike | None = None) -> jax.Array:

@@ -4,13 +4,11 @@ import functools
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-import jax
 import numpy as np
 import pandas as pd
 
 from jaxgen.layout import effective_rows
-from jaxgen.metrics import forecasts
-from jaxgen.metrics.forecasts import LEVELS
+from jaxgen.metrics.forecasts import LEVELS, pinball
 from jaxgen.tables.columns import Column
 from jaxgen.tables.given import Given
 from jaxgen.tables.schema import Schema
@@ -72,7 +70,9 @@ class Forecast:
     @functools.cached_property
     def losses(self) -> np.ndarray:
         """The quantile loss of each row, for the model and for the pooled quantiles."""
-        return np.stack([row_losses(self.observed, own) for own in (self.quantiles, self.pooled)])
+        return np.stack(
+            [pinball(self.observed[:, None] - own) for own in (self.quantiles, self.pooled)]
+        )
 
     def coverage(self, intervals: np.ndarray) -> np.ndarray:
         """The share of rows inside each central interval, with ties spread by the PIT."""
@@ -87,15 +87,3 @@ class Forecast:
 
 def weighted_quantiles(values: np.ndarray, levels: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.quantile(values, levels, weights=weights, method="inverted_cdf")
-
-
-def row_losses(observed: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
-    """Each row's quantile loss at `LEVELS`. Errors are taken in 64 bits, before the kernel's 32."""
-    errors = (quantiles - observed[:, None])[:, None]
-    return np.asarray(_row_losses(errors), float)
-
-
-@jax.jit
-@jax.vmap
-def _row_losses(errors: jax.Array) -> jax.Array:
-    return forecasts.quantile_loss(np.zeros(1), errors, LEVELS)

@@ -6,7 +6,7 @@ import functools
 import numpy as np
 
 from jaxgen.fitted.input_model import InputModel
-from jaxgen.metrics.forecasts import LEVELS
+from jaxgen.metrics.forecasts import LEVELS, pinball
 from jaxgen.tables.given import Given
 
 FACTORS = 2.0 ** (np.arange(-1, 4) / 2)  # one is below 1, so that chance can cancel out
@@ -64,6 +64,5 @@ class Backtest:
 
     def _losses(self, misses: np.ndarray) -> np.ndarray:
         """[targets, periods], never quite 0."""
-        pinball = np.maximum(LEVELS * misses, (LEVELS - 1) * misses).mean(axis=-1)
         starts = np.linspace(0, len(self.weights), _PERIODS, endpoint=False).astype(int)
-        return np.add.reduceat(pinball * self.weights, starts, axis=1) + 1e-100
+        return np.add.reduceat(pinball(misses) * self.weights, starts, axis=1) + 1e-100

@@ -10,11 +10,9 @@ import pandas as pd
 from jaxgen.fitted.input_model import InputModel
 from jaxgen.fitting.fits import fit_problem, fit_problems
 from jaxgen.fitting.problem import Problem
-from jaxgen.layout import Data
 from jaxgen.simulation import recency
 from jaxgen.simulation.backtests import Backtest
 from jaxgen.tables.given import Given
-from jaxgen.training.batches import take
 
 BACKTEST_SHARE = 0.2
 _MOST_SCORED_ROWS = 8192
@@ -42,7 +40,8 @@ class Timeline:
         earlier = [self._aged(problem, ~self.later, half_life) for problem in problems]
         if problems[0].config.padding:
             whole = self._aged(problems[0], self._all, half_life).data(self.seed)
-            earlier = [_Padded(**vars(own), length=len(whole.train.weights)) for own in earlier]
+            length = len(whole.train.weights)
+            earlier = [dataclasses.replace(own, padded_rows=length) for own in earlier]
         models = fit_problems(earlier, [self.seed] * len(earlier), **self.how)
         rows, picked = self._scored(problems[0], self.later)
         weights = problems[0].weights[picked]
@@ -81,17 +80,3 @@ class Timeline:
 def _latest(ages: np.ndarray, share: float) -> np.ndarray:
     """The latest rows, never parting those of one moment and never all of them."""
     return (ages <= np.quantile(ages, share, method="lower")) & (ages < ages.max())
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class _Padded(Problem):
-    """Has the array shapes of a problem with more rows, and so needs no compilation of its own."""
-
-    length: int = 0
-
-    def data(self, seed: int) -> Data:
-        data = super().data(seed)
-        own = len(data.train.weights)
-        places = np.arange(max(self.length, own))
-        train = take(data.train, places % own)
-        return data._replace(train=train._replace(weights=train.weights * (places < own)))

@@ -16,6 +16,7 @@ from ml_collections import ConfigDict
 from jaxgen.layout import UNKNOWN, Params, Spec
 from jaxgen.models.mixture import additive
 from jaxgen.models.mixture.networks import GATE_GAIN, GATE_START
+from jaxgen.models.mixture.parts import make_parts
 from jaxgen.models.roots import LogisticSum
 from jaxgen.nets.encodings import slot_offsets, smooth_basis
 
@@ -109,11 +110,8 @@ class _FirstLayer:
     """
 
     def __init__(self, config: ConfigDict, spec: Spec, params: Params) -> None:
-        layout, fitted, networks = (
-            additive.design(spec.conditions),
-            params["additive"],
-            params["networks"],
-        )
+        parts, fitted, networks = make_parts(config, spec), params["additive"], params["networks"]
+        layout, coded = parts.design, parts.coded.tolist()
         count, ramps = len(layout.continuous), layout.ramps
         kernel = np.concatenate(list(networks["Dense_0"]["kernel"]), axis=1)
         of_tanh, of_ramps, of_mean = np.split(kernel, [count, count * (1 + ramps)])
@@ -122,7 +120,6 @@ class _FirstLayer:
         waves = additive.waves(ramps)
         blocks: list[np.ndarray] = []
 
-        coded = [index for index, field in enumerate(spec.conditions) if field.size > 1]
         axes = np.eye(count + len(coded))
 
         def add(hidden: np.ndarray, means: np.ndarray, point: Any = 0.0) -> int:
