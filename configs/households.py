@@ -9,6 +9,7 @@ QUICK = masked.QUICK | {"age_members": 2, "age_width": 32, "age_epochs": 12, "ag
 
 def get_config() -> ConfigDict:
     config = masked.get_config()
+    config.pool_rows = 32_768
     config.age = "auto"  # the column of ages; "none" leaves members in the survey's order
 
     config.age_members = 4

@@ -25,14 +25,14 @@ def get_config() -> ConfigDict:
     config.steps = 150  # in an epoch, at most
     config.batch_size = 256  # at most; smaller tables take smaller batches
     config.learning_rate = 0.02
-    config.weight_decay = 0.6
+    config.weight_decay = 0.6  # up to 4,096 rows; more rows need less
     config.fold = 0.1  # share of the rows on which each member stops early
     config.patience = 6
 
     config.forbid_above = 3.0  # an absent pair is impossible if independence expects more rows
     config.raking_prior = 28.0  # rows in a cell that is raked half way to the survey's count
     config.raking_rounds = 6
-    config.pool_rows = 32_768  # drawn to fit the raking
+    config.pool_rows = 131_072  # drawn to fit the raking, at most
 
     config.stratified = True  # False draws the rows of a sample independently
     return config

@@ -47,7 +47,7 @@ def kept(function: Function, origin: str, *, static: int | None = None, **option
     def call(*arguments: Any) -> Any:
         tree: Any
         leaves, tree = jax.tree.flatten(arguments[:static])
-        if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
+        if _are_traced(leaves):
             return plain(*arguments)  # a loaded program cannot be vmapped
         fixed = () if static is None else arguments[static:]
         key = repr((origin, fixed, tree, list(map(_form, leaves)), _settings()))
@@ -59,6 +59,17 @@ def kept(function: Function, origin: str, *, static: int | None = None, **option
         return program(*leaves) if program else plain(*arguments)
 
     return call
+
+
+def quickly_compiled(function: Function, origin: str = "") -> Function:
+    """`kept`, for a function of arrays that mostly runs for less time than it takes to compile."""
+    program = kept(function, origin, compiler_options=runtime.quick_compile(1))
+    nested = jax.jit(function)  # inside another program, JAX refuses one with options of its own
+    return lambda *inputs: (nested if _are_traced(inputs) else program)(*inputs)
+
+
+def _are_traced(arrays: Any) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(arrays))
 
 
 def remembered(key: str, make: Callable[[], Any]) -> Any:

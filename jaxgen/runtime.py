@@ -13,10 +13,6 @@ CACHE_BYTES = 1 << 30
 MAX_CPU_DEVICES = 16
 IMPORTED_AT = time.time()  # the package imports this module first
 
-_QUICK_OPTIONS: dict[str, Any] = {
-    "xla_cpu_use_fusion_emitters": False,
-    "xla_backend_optimization_level": 0,
-}
 _IMPORT_THRESHOLD = 100_000  # new objects between garbage collections, until `prepare`
 _usual_thresholds: list[tuple[int, int, int]] = []
 _keeping = False
@@ -75,17 +71,20 @@ def prepare() -> None:
 
 
 @functools.cache
-def quick_compile() -> dict[str, Any]:
-    """`compiler_options` for a program that runs too briefly to repay being optimised.
+def quick_compile(level: int) -> dict[str, Any]:
+    """`compiler_options` for a program that runs too briefly to repay being fully optimised.
 
-    On a CPU they make it compile about four times as fast, and run a third as fast. An option is
-    left out where the user has chosen it, or this version of XLA does not know it.
+    On a CPU, level 1 halves the time to compile and adds up to a quarter to that of a run. Level 0
+    compiles three times as fast again, and runs a third as fast. An option is left out where the
+    user has chosen it, or this version of XLA does not know it.
     """
     import jax
 
     prepare()
+    wanted: dict[str, Any] = {"xla_cpu_use_fusion_emitters": False}
+    wanted["xla_backend_optimization_level"] = level
     options = {}
-    for name, value in _QUICK_OPTIONS.items():
+    for name, value in wanted.items():
         if jax.default_backend() == "cpu" and name not in os.environ.get("XLA_FLAGS", ""):
             with contextlib.suppress(jax.errors.JaxRuntimeError):
                 jax.jit(lambda: None).lower().compile({name: value})

@@ -113,9 +113,9 @@ def test_the_size_cap_covers_it(source, monkeypatch):
 
 
 def test_the_quick_options_are_known_to_xla_and_give_way_to_the_users(monkeypatch):
-    assert jax.jit(jnp.sum, compiler_options=runtime.quick_compile())(X) == 6
+    assert jax.jit(jnp.sum, compiler_options=runtime.quick_compile(0))(X) == 6
     monkeypatch.setenv("XLA_FLAGS", "--xla_backend_optimization_level=3")
-    assert "xla_backend_optimization_level" not in runtime.quick_compile.__wrapped__()
+    assert "xla_backend_optimization_level" not in runtime.quick_compile.__wrapped__(0)
 
 
 SCRIPT = """

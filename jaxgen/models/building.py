@@ -6,14 +6,13 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-import jax
 from ml_collections import ConfigDict
 
 from jaxgen import runtime, settings
 from jaxgen.errors import InputError
 from jaxgen.layout import Spec
 from jaxgen.models.deferring import deferred
-from jaxgen.models.protocol import PROGRAMS, Model
+from jaxgen.models.protocol import PROGRAMS, Model, jitted
 from jaxgen.models.table import Recipe, Registered, recipe
 
 
@@ -56,9 +55,6 @@ def _jitted(source: str | Registered, config: str, spec: Spec) -> Model:
     model = owner.build(settings.from_json(json.loads(config)), spec)
     if not isinstance(model, Model):
         raise InputError(f"build must give a jaxgen.models.protocol.Model, not {model!r:.60}.")
-    jitted: dict[str, Any] = {
-        name: jax.jit(function, static_argnums=static)
-        for name, static in PROGRAMS.items()
-        if (function := getattr(model, name))
-    }
-    return model._replace(**jitted)
+    functions = {name: own for name in PROGRAMS if (own := getattr(model, name))}
+    compiled: dict[str, Any] = {name: jitted(name, own) for name, own in functions.items()}
+    return model._replace(**compiled)

@@ -4,10 +4,8 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-import jax
-
 from jaxgen import programs
-from jaxgen.models.protocol import PROGRAMS, Model
+from jaxgen.models.protocol import PROGRAMS, Model, jitted
 
 if TYPE_CHECKING:
     from jaxgen.training.stages import Stage
@@ -23,9 +21,7 @@ def deferred(built: Callable[[], Model], origin: str) -> Model:
         def function(*arguments: Any) -> Any:
             return getattr(built(), name)(*arguments)
 
-        if name not in PROGRAMS:
-            return function
-        return programs.kept(function, f"{origin} {name}", static=PROGRAMS[name])
+        return jitted(name, function, f"{origin} {name}") if name in PROGRAMS else function
 
     names, block = programs.remembered(origin, outline)
     functions: dict[str, Any] = {name: stand_in(name) for name in names}
@@ -47,13 +43,4 @@ class _Stages(Sequence["Stage"]):
     @functools.cached_property
     def _stages(self) -> tuple["Stage", ...]:
         stages = enumerate(self._built().stages)
-        return tuple(_kept(stage, f"{self._origin} stage {number}") for number, stage in stages)
-
-
-def _kept(stage: "Stage", origin: str) -> "Stage":
-    from jaxgen.training.stages import ClosedForm
-
-    if not isinstance(stage, ClosedForm):
-        return stage._replace(origin=origin)
-    traced = isinstance(stage.run, jax.stages.Wrapped)
-    return stage._replace(run=programs.kept(stage.run, origin)) if traced else stage
+        return tuple(own._replace(origin=f"{self._origin} stage {at}") for at, own in stages)

@@ -29,6 +29,7 @@ from jaxgen.training import stages
 from jaxgen.training.batches import hold_out_fold, take
 
 _MAX_TABLE_ENTRIES = 1 << 24  # rows of a chunk times the codes of its largest field
+_FULL_DECAY_ROWS, _BRIEF_ROWS = 4096, 16_384
 
 
 class _Parts(NamedTuple):
@@ -55,14 +56,14 @@ def build(config: ConfigDict, spec: Spec) -> Model:
 
     def draw(params: Params, key: Array, conditions: Rows) -> Rows:
         codes = _with_unknown_targets(parts, conditions.codes)
-        return _fill(parts, params, key, codes, jnp.ones(len(codes), bool))
+        return _fill(parts, params, key, codes, jnp.ones(len(codes), bool), balanced=False)
 
     def complete(params: Params, key: Array, conditions: Rows, targets: Rows, count: Array) -> Rows:
         codes = jnp.concatenate([conditions.codes, targets.codes], axis=1)
         starts = group_starts(codes, count)
         if not config.stratified:
             starts |= jnp.arange(len(codes)) < count
-        return _fill(parts, params, key, codes, starts)
+        return _fill(parts, params, key, codes, starts, balanced=config.stratified)
 
     return Model(
         stages=(
@@ -99,6 +100,7 @@ def _network_stage(parts: _Parts) -> stages.Iterated:
     rate = optax.warmup_cosine_decay_schedule(
         0.0, config.learning_rate, steps, (config.epochs + 1) * steps
     )
+    decay = config.weight_decay * min(_FULL_DECAY_ROWS / spec.rows, 1) ** (2 / 3)
     turn = np.full(len(fields), -1)
     turn[parts.order] = np.arange(len(parts.order))
 
@@ -124,12 +126,12 @@ def _network_stage(parts: _Parts) -> stages.Iterated:
         init=init,
         loss=loss,
         noise=hide,
-        optimizer=optax.adamw(rate, b2=0.99, weight_decay=config.weight_decay),
+        optimizer=optax.adamw(rate, b2=0.99, weight_decay=decay),
         schedule=stages.Schedule(config.epochs, steps, batch_size, config.patience),
         averaging=1 - 1 / (2 * steps),
         members=config.members,
         view=hold_out_fold(config.fold) if config.patience else None,
-    )
+    )._replace(brief=spec.rows <= _BRIEF_ROWS)
 
 
 def _predictor(parts: _Parts, params: Params) -> Callable[..., Callable[[Array], Array]]:
@@ -158,14 +160,16 @@ def _predictor(parts: _Parts, params: Params) -> Callable[..., Callable[[Array],
     return for_field
 
 
-def _fill(parts: _Parts, params: Params, key: Array, codes: Array, starts: Array) -> Rows:
+def _fill(
+    parts: _Parts, params: Params, key: Array, codes: Array, starts: Array, *, balanced: bool
+) -> Rows:
     predictor = _predictor(parts, params)
 
     def predict(state: None, groups: Groups, field: Array, length: int) -> tuple[None, Array]:
         probabilities = predictor(params["tilts"], field, length)
         return None, for_groups(lambda codes: jnp.cumsum(probabilities(codes), 1), groups, length)
 
-    codes, _ = sweep(key, parts.net.fields, parts.order, codes, starts, predict)
+    codes, _ = sweep(key, parts.net.fields, parts.order, codes, starts, predict, balanced=balanced)
     targets = codes[:, len(parts.spec.conditions) :]
     return Rows(targets, jnp.zeros(targets.shape))
 
@@ -195,5 +199,6 @@ def _rake(parts: _Parts, key: Array, params: Params, data: Data) -> tuple[Params
     pool = min(config.pool_rows, parts.block, max(8 * parts.spec.rows, 4096))
     picked = jnp.searchsorted(jnp.cumsum(weights), (jnp.arange(pool) + 0.5) / pool * weights.sum())
     codes = _with_unknown_targets(parts, train.conditions.codes[picked])
-    _, tilts = sweep(key, fields, parts.order, codes, group_starts(codes, pool), predict, tilts)
+    starts = group_starts(codes, pool)
+    _, tilts = sweep(key, fields, parts.order, codes, starts, predict, tilts, balanced=True)
     return {**params, "tilts": tilts}, data

@@ -5,11 +5,12 @@ empty conditions still says how many rows to draw.
 """
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
+from jaxgen import programs
 from jaxgen.layout import Array, Params, Rows
 
 if TYPE_CHECKING:  # it imports optax, which drawing from a saved model can do without
@@ -45,8 +46,15 @@ class Model(NamedTuple):
     block: int = 8192  # the most rows, or rows times draws, to ask for in one call
 
 
-# The functions that are jitted, each with the position of its static argument.
-PROGRAMS = {"sample": 3, "quantile": None, "cdf": None, "log_prob": None, "complete": None}
+# The functions that are jitted. Those that draw are fully optimised, since a draw may be large.
+PROGRAMS = ("sample", "complete", "quantile", "cdf", "log_prob")
+
+
+def jitted(name: str, function: Callable[..., Any], origin: str = "") -> Callable[..., Any]:
+    """One of `PROGRAMS`; `origin` is that of `programs.kept`."""
+    if name in ("sample", "complete"):
+        return programs.kept(function, origin, static=3 if name == "sample" else None)
+    return programs.quickly_compiled(function, origin)
 
 
 def draw_by_row(

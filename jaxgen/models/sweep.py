@@ -17,6 +17,8 @@ from jaxgen.layout import Array, FieldSpec
 from jaxgen.nets.heads import invert_cumulative, open_uniform
 
 _GROUPS_AT_ONCE = 512
+_ROWS_WORTH_BALANCING = 4096  # among fewer, neighbours are too unlike
+_RUN = 16
 
 
 class Groups(NamedTuple):
@@ -42,8 +44,14 @@ def sweep(
     starts: Array,
     predict: Predict,
     state: Any = None,
+    *,
+    balanced: bool,
 ) -> tuple[Array, Any]:
-    """Fill the unknown fields of `codes` in `order`. `starts` marks each group's first row."""
+    """Fill the unknown fields of `codes` in `order`. `starts` marks each group's first row.
+
+    `balanced` also spreads the uniforms of neighbouring groups, which agree in most fields.
+    """
+    offsets = _latin if balanced and len(codes) >= _ROWS_WORTH_BALANCING else open_uniform
     needed = [padded_length(fields[index].size) for index in order]
     lengths = sorted(set(needed))
     position = jnp.arange(len(codes))
@@ -58,7 +66,7 @@ def sweep(
         state, cumulative = predict(
             state, Groups(codes[first], sizes, group[-1] + 1), field, length
         )
-        offset = open_uniform(jax.random.fold_in(key, field), position.shape)
+        offset = offsets(jax.random.fold_in(key, field), position.shape)
         uniform = (position - first[group] + offset[group]) / sizes[group]
         drawn = invert_cumulative(cumulative, group, jnp.minimum(uniform, 1 - 2.0**-22))
         drawn = jnp.minimum(drawn, jnp.array([field.size for field in fields])[field] - 1)
@@ -74,6 +82,14 @@ def sweep(
     turns = (order, np.searchsorted(lengths, needed))
     (codes, _, state), _ = jax.lax.scan(visit, (codes, starts, state), turns)
     return codes, state
+
+
+def _latin(key: Array, shape: tuple[int, ...]) -> Array:
+    """Uniforms of which each run has one in every equal part of the unit interval."""
+    luck, within = open_uniform(key, (2, -(-shape[0] // _RUN), _RUN))
+    luck = (luck * (1 << 22)).astype(int) * _RUN + jnp.arange(_RUN)  # without ties
+    ranks = jnp.sum(luck[:, None] > luck[..., None], axis=1)
+    return ((ranks + within) / _RUN).ravel()[: shape[0]]
 
 
 def group_starts(codes: Array, count: Array) -> Array:

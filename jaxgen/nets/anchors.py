@@ -74,13 +74,15 @@ class AnchoredDenoiser(Denoiser):
         distances = x**2 @ covers.T - 2 * x @ means.T + jnp.sum(means**2, axis=1)
         logits = jnp.where(shares > 0, jnp.log(shares + 1e-30), -1e30)
         logits -= (distances / blurred + self.anchoring.token_size * jnp.log(blurred)) / 2
+        spread = jnp.hypot(sigma, self.sigma_data)
         inputs = [
             (coding.softmax(logits)[0] - shares) * (coding.width / len(coding.fields)) ** 0.5,
-            x / jnp.hypot(sigma, self.sigma_data),
+            x / spread,
             self._waves(sigma) * jnp.ones((len(x), 1)),
         ]
         shifts, residual = jnp.split(self.layers(jnp.concatenate(inputs, 1)), [coding.width], 1)
-        chances = coding.softmax(logits + shifts)[0]
+        # Deep in noise the other tokens say nothing, and training seldom goes there to learn that.
+        chances = coding.softmax(logits + shifts * self.sigma_data / spread)[0]
         kept = chances * variances / blurred  # of the noisy token, by each anchor's own estimate
         estimate = (chances - kept) @ means + (kept @ covers) * x
         estimate += residual * sigma * _TOKEN_SPREAD / jnp.hypot(sigma, _TOKEN_SPREAD)

@@ -14,7 +14,7 @@ from jaxgen.layout import Array, FieldSpec, Rows
 
 SMOOTH_FROM = 8  # ordinal fields with more levels share what they learn between neighbours
 MAX_BUMPS = 16
-_UNROLLED_FIELDS = 4
+_UNROLLED_FIELDS = 16
 
 
 def slot_offsets(fields: Sequence[FieldSpec]) -> np.ndarray:
@@ -36,11 +36,14 @@ def slot_weights(fields: Sequence[FieldSpec], codes: Array, weights: Array) -> A
 
 def look_up(table: Array, offsets: Array, codes: Array) -> Array:
     """The sum over fields of their codes' rows in `table`. An unknown code adds nothing."""
-    if 0 < codes.shape[-1] <= _UNROLLED_FIELDS:
-        each = [(offsets[index], codes[..., index]) for index in range(codes.shape[-1])]
-        return sum(jnp.where(c[..., None] >= 0, table[o + jnp.maximum(c, 0)], 0.0) for o, c in each)
-    rows = table[offsets + jnp.maximum(codes, 0)]
-    return jnp.sum(jnp.where(codes[..., None] >= 0, rows, 0.0), axis=-2)
+
+    def rows(offsets: Array, codes: Array) -> Array:
+        return jnp.where(codes[..., None] >= 0, table[offsets + jnp.maximum(codes, 0)], 0.0)
+
+    # Terms added one by one fuse into a single loop, where a sum over an axis first stores them.
+    if 0 < len(offsets) <= _UNROLLED_FIELDS:
+        return sum(rows(offset, codes[..., index]) for index, offset in enumerate(offsets))
+    return rows(offsets, codes).sum(axis=-2)
 
 
 class SlotTable(nn.Module):
@@ -93,10 +96,22 @@ def ramps(values: Array, knots: Array) -> Array:
 
     The outer ramps run on for their own length again, so that a trend does not stop at the edge.
     """
-    rise = jnp.diff(knots, axis=-1)
-    climbed = (values[..., None] - knots[:, :-1]) * (1 / jnp.where(rise > 0, rise, jnp.inf))
-    ramp = np.arange(rise.shape[-1])
-    return jnp.clip(climbed, -1.0 * (ramp == 0), 1.0 + (ramp == ramp[-1]))
+    return _climbed(values[..., None], knots, 0, knots.shape[-1] - 1)
+
+
+def ramp_sums(values: Array, knots: Array, heights: Array) -> Array:
+    """[..., f, n]: the sum of the `ramps` of values [n, f] times heights [..., f, ramps].
+
+    Ramp by ramp, it is one loop along the rows that stores none of them.
+    """
+    each = range(knots.shape[-1] - 1)
+    return sum(heights[..., k, None] * _climbed(values.T, knots, k, k + 1) for k in each)
+
+
+def _climbed(values: Array, knots: Array, first: int, stop: int) -> Array:
+    start, end, ramp = knots[:, first:stop], knots[:, first + 1 : stop + 1], np.arange(first, stop)
+    climbed = (values - start) / jnp.where(end > start, end - start, jnp.inf)
+    return jnp.clip(climbed, -1.0 * (ramp == 0), 1.0 + (ramp == knots.shape[-1] - 2))
 
 
 def one_hot(fields: Sequence[FieldSpec], rows: Rows) -> Array:

@@ -7,6 +7,7 @@ has finite moments before it.
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 
 from jaxgen.layout import Array
@@ -25,9 +26,9 @@ class Warp(NamedTuple):
         return curved + (value - inside) * self.slope(inside)
 
     def slope(self, value: Array) -> Array:
-        return self.gain / jnp.hypot(
-            jnp.clip(value, self.least, self.most) - self.centre, self.scale
-        )
+        distance = (jnp.clip(value, self.least, self.most) - self.centre) / self.scale
+        # `hypot` takes several times as long to compile.
+        return self.gain / self.scale * jax.lax.rsqrt(1 + jnp.minimum(distance**2, 1e36))
 
     def inverse(self, warped: Array) -> Array:
         inside = jnp.clip(warped, self.forward(self.least), self.forward(self.most))

@@ -1,17 +1,25 @@
 """The calendar parts of a date, which is given as wall-clock seconds since 1970."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
 
 DAY = 86_400.0
 YEAR = 365.2425 * DAY
+_CYCLE = 146_097  # days, after which the calendar repeats
+
+
+@functools.cache
+def _weeks_of_cycle() -> np.ndarray:
+    days = np.arange(_CYCLE).astype("datetime64[D]")
+    return np.minimum((days - days.astype("datetime64[Y]")).astype(np.int64) // 7, 51)
 
 
 def _week_of_year(seconds: np.ndarray) -> np.ndarray:
-    days = np.floor(np.nan_to_num(seconds) / DAY).astype(np.int64).astype("datetime64[D]")
-    week = (days - days.astype("datetime64[Y]")).astype(np.int64) // 7
-    return np.where(np.isnan(seconds), np.nan, np.minimum(week, 51))
+    days = np.floor(np.nan_to_num(seconds) / DAY).astype(np.int64)
+    week = _weeks_of_cycle()[days % _CYCLE]
+    return np.where(np.isnan(seconds), np.nan, week)
 
 
 PARTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from jaxgen.layout import UNKNOWN, FieldSpec
 
@@ -34,9 +35,10 @@ class Levels:
         """An unseen value takes the nearest level if there is an order, and is unknown if not."""
         if not len(self.levels):
             return _discrete(self.spec, np.full(len(numbers), UNKNOWN), numbers)
-        codes = np.searchsorted(self.levels[:-1] / 2 + self.levels[1:] / 2, numbers)
-        if not self.ordered:
-            codes = np.where(self.levels[codes] == numbers, codes, UNKNOWN)
+        if self.ordered:
+            codes = np.searchsorted(self.levels[:-1] / 2 + self.levels[1:] / 2, numbers)
+        else:
+            codes = pd.Index(self.levels).get_indexer(numbers)  # -1, its "absent", is UNKNOWN
         return _discrete(self.spec, codes, numbers)
 
     def encode_bound(self, numbers: np.ndarray) -> Encoded:

@@ -74,7 +74,7 @@ def place(mesh: Mesh, lanes: Any, shared: Any) -> tuple[Any, Any]:
 
 
 def over_lanes(
-    function: Callable[[Any, Any], Any], mesh: Mesh, origin: str = ""
+    function: Callable[[Any, Any], Any], mesh: Mesh, origin: str = "", **options: Any
 ) -> Callable[[Any, Any], Any]:
     """Turn `function(lane, shared)` into one jitted program over stacked lanes."""
 
@@ -91,4 +91,5 @@ def over_lanes(
         ),
         origin and f"{origin} on {mesh.size} devices",
         out_shardings=NamedSharding(mesh, _LANES),
+        **options,
     )

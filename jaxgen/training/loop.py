@@ -74,7 +74,7 @@ def train(
     for number, stage in enumerate(stages):
         stage_keys = [jax.random.fold_in(key, number) for key in keys]
         if isinstance(stage, ClosedForm):
-            results = jax.device_get(list(map(stage.run, stage_keys, params, data)))
+            results = jax.device_get(list(map(_compiled_run(stage), stage_keys, params, data)))
             params, data = zip(*results, strict=True)
             continue
         if reused and stage.name in reused[0].params:
@@ -140,6 +140,11 @@ def _host_leaves(lanes: _Lane) -> list[Array]:
 
 
 @functools.lru_cache(maxsize=64)
+def _compiled_run(stage: ClosedForm) -> Callable[..., tuple[Params, Data]]:
+    return programs.quickly_compiled(stage.run, stage.origin) if stage.traced else stage.run
+
+
+@functools.lru_cache(maxsize=64)
 def _compiled_start(stage: Iterated) -> Callable[..., _Lane]:
     def start(key: Array, replication: Array, member: Array, params: Params, data: Data) -> _Lane:
         init_key, lane_key = jax.random.split(jax.random.fold_in(key, member))
@@ -157,7 +162,7 @@ def _compiled_start(stage: Iterated) -> Callable[..., _Lane]:
             history=jnp.full((stage.schedule.epochs + 1, 2), jnp.nan, jnp.float32),
         )
 
-    return programs.kept(start, stage.origin, compiler_options=runtime.quick_compile())
+    return programs.kept(start, stage.origin, compiler_options=runtime.quick_compile(0))
 
 
 @functools.lru_cache(maxsize=64)
@@ -173,7 +178,8 @@ def _compiled_advance(stage: Iterated, mesh: jax.sharding.Mesh) -> Callable[...,
             lane,
         )
 
-    return devices.over_lanes(advance, mesh, stage.origin)
+    options = runtime.quick_compile(1) if stage.brief else None
+    return devices.over_lanes(advance, mesh, stage.origin, compiler_options=options)
 
 
 def _epoch(stage: Iterated, lane: _Lane, data: Data) -> _Lane:

@@ -31,6 +31,8 @@ class ClosedForm(NamedTuple):
     """One call, `run(key, params, data) -> (params, data)`, which may also rewrite the data."""
 
     run: Callable[[Array, Params, Data], tuple[Params, Data]]
+    traced: bool
+    origin: str = ""
 
 
 class Iterated(NamedTuple):
@@ -44,6 +46,7 @@ class Iterated(NamedTuple):
     schedule: Schedule
     members: int | None = None  # an ensemble: its weights gain a leading axis of this length
     view: Callable[[Array, Data], Data] | None = None  # (member, data) -> that member's data
+    brief: bool = False  # whether it runs for less time than it takes to compile
     origin: str = ""  # tells it from all other stages, for `programs.kept`
 
 
@@ -54,7 +57,7 @@ def closed_form(
     run: Callable[[Array, Params, Data], tuple[Params, Data]], *, traced: bool = True
 ) -> ClosedForm:
     """A stage without epochs. `traced=False` is for a host search around jitted scoring."""
-    return ClosedForm(jax.jit(run) if traced else run)
+    return ClosedForm(run, traced)
 
 
 def no_noise(key: Array, rows: int) -> None:

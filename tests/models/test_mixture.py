@@ -11,6 +11,8 @@ from scipy import stats
 import jaxgen
 from jaxgen.configs.mixture import QUICK
 from jaxgen.models.mixture import additive
+from jaxgen.models.mixture import model as mixture
+from jaxgen.models.mixture.parts import make_parts
 
 LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95]
 
@@ -162,6 +164,17 @@ def test_single_draws_for_many_rows_are_independent_draws_of_the_pool(times):
     assert stats.kstest(levels, "uniform").statistic < 0.012
     distances = np.abs(levels - 0.5)
     assert abs(np.corrcoef(distances[1:], distances[:-1])[0, 1]) < 0.02
+
+
+def test_rows_that_all_choose_one_member_get_its_forecast(times, monkeypatch):
+    parts = make_parts(times.config, times.schema.spec(times.padded_rows))
+    conditions = times.encode_conditions(times.read_rows(jobs(64, 3)[0]))
+    inputs = jax.device_put(conditions), mixture._blank(parts, 64), 0
+    monkeypatch.setattr(jax.random, "randint", lambda key, shape, *_: jax.numpy.ones(shape, int))
+    dealt = jax.jit(lambda params: mixture._dealt(parts, params, *inputs, None))(times.params)
+    pooled = jax.jit(lambda params: mixture._ensemble(parts, params, *inputs))(times.params)
+    second = pooled.numbers.centres[..., times.config.components :]
+    np.testing.assert_allclose(dealt.numbers.centres, second, atol=1e-4)
 
 
 def test_the_additive_mean_is_its_features_times_its_coefficients(times):

@@ -68,8 +68,8 @@ def lowered_training(model, data):
             lowered(advance, stacked(lane, 4), (stacked(data, 2), number))
             weights = stacked(lane.best, stage.members) if stage.members else lane.best
             params = {**params, stage.name: weights}
-        elif isinstance(stage.run, jax.stages.Wrapped):
-            params, data = lowered(stage.run, KEY, params, data)
+        elif stage.traced:
+            params, data = lowered(jax.jit(stage.run), KEY, params, data)
         else:
             params, data = stage.run(devices.seed_key(0), params, data)
     return params

@@ -16,7 +16,7 @@ from jax.scipy.linalg import cho_factor, cho_solve
 from jax.scipy.special import ndtr, ndtri
 
 from jaxgen.layout import Array, Batch, FieldSpec, Params, Rows, Support, effective_rows
-from jaxgen.nets.encodings import look_up, one_hot, ramps, slot_offsets
+from jaxgen.nets.encodings import look_up, one_hot, ramp_sums, ramps, slot_offsets
 from jaxgen.nets.warp import Warp
 
 MAX_ROWS = 32_768
@@ -82,17 +82,14 @@ def predict(layout: Design, fitted: Params, conditions: Rows) -> Array:
     It is `features` times the coefficients, without the cost of forming the features.
     """
     count, targets = len(layout.continuous), len(fitted["intercept"])
-    of_numbers, of_codes = jnp.split(fitted["coefficients"].T, [count * (1 + layout.ramps)])
-    of_values, of_curves = jnp.split(of_numbers.reshape(count, 1 + layout.ramps, targets), [1], 1)
+    of_numbers, of_codes = jnp.split(fitted["coefficients"], [count * (1 + layout.ramps)], 1)
+    slopes, curves = jnp.split(of_numbers.reshape(targets, count, 1 + layout.ramps), [1], -1)
+    heights = jnp.matmul(curves, waves(layout.ramps).T, precision="highest")
     values = bounded_values(layout, fitted["knots"], conditions)
-    steps = ramps(values, fitted["knots"]).reshape(len(values), -1)
-    with jax.default_matmul_precision("highest"):
-        of_steps = jnp.matmul(waves(layout.ramps), of_curves).reshape(-1, targets)
-        mean = values @ of_values[:, 0] + steps @ of_steps - of_steps.sum(axis=0) / 2
+    effects = slopes * values.T + ramp_sums(values, fitted["knots"], heights)
+    mean = fitted["intercept"] - heights.sum(axis=(1, 2)) / 2 + effects.sum(axis=1).T
     offsets = slot_offsets(layout.coded_fields)[:-1]
-    return (
-        fitted["intercept"] + mean + look_up(of_codes, offsets, conditions.codes[:, layout.coded])
-    )
+    return mean + look_up(of_codes.T, offsets, conditions.codes[:, layout.coded])
 
 
 def fit(layout: Design, batch: Batch, weights: Array, support: Support) -> tuple[Params, Array]:

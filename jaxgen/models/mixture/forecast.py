@@ -50,12 +50,19 @@ def pool(members: Forecast) -> Forecast:
     )
 
 
-def log_prob(forecast: Forecast, outcomes: Outcomes, targets: Rows) -> Array:
-    """A value stands for all that would be rounded to it; its density is their mean."""
+def intervals(outcomes: Outcomes, targets: Rows) -> tuple[Array, Array]:
+    """The middle and width, once warped, of all that would be rounded to each value."""
+    return outcomes.warp.interval(targets.values, jnp.maximum(outcomes.support.step, _FINEST_STEP))
+
+
+def log_prob(
+    forecast: Forecast, outcomes: Outcomes, targets: Rows, interval: tuple[Array, Array]
+) -> Array:
+    """A value's density is the mean over its interval."""
     codes = jnp.maximum(targets.codes, 0)[..., None]
     of_code = jnp.take_along_axis(forecast.code_log_probs, codes, axis=-1)[..., 0]
     step = jnp.maximum(outcomes.support.step, _FINEST_STEP)
-    mass = logistic.log_mass(forecast.numbers, *outcomes.warp.interval(targets.values, step))
+    mass = logistic.log_mass(forecast.numbers, *interval)
     as_ordinary = forecast.code_log_probs[..., 0] + mass
     # An ordinary value may also be rounded to a point mass that lies within its bounds.
     inside = (targets.values > outcomes.support.lower) & (targets.values < outcomes.support.upper)

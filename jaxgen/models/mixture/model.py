@@ -36,9 +36,9 @@ def build(config: ConfigDict, spec: Spec) -> Model:
 def _batch(parts: Parts, params: Params, conditions: Rows, targets: Rows) -> Batch:
     mean = additive.predict(parts.design, params["additive"], conditions)
     local = parts.local_effects(params, conditions) if parts.grids else jnp.zeros_like(mean)
-    return Batch(
-        conditions, targets, None, {"mean": mean, "local": local, "left_out": mean + local}
-    )
+    extra = {"mean": mean, "local": local, "left_out": mean + local}
+    extra["warped"] = parts.outcomes(params).warp.forward(targets.values)
+    return Batch(conditions, targets, None, extra)
 
 
 def _ensemble(
@@ -58,16 +58,31 @@ def _dealt(
     rows, members = len(targets.codes), parts.config.members
     batch = _batch(parts, params, conditions, targets)
     chosen = jax.random.randint(key, (rows,), 0, members)
-    # Six standard deviations above a member's share: about one row in 10^12 finds no seat.
-    room = math.ceil((rows + 6 * math.sqrt(rows * (members - 1))) / members)
     seat = jnp.cumsum(chosen[:, None] == jnp.arange(members), axis=0)[jnp.arange(rows), chosen] - 1
-    seated = jnp.zeros((members, room), int).at[chosen, seat].set(jnp.arange(rows))
+    # With 2.75 standard deviations to spare, a second sitting is seldom needed.
+    room = math.ceil((rows + 2.75 * math.sqrt(rows * (members - 1))) / members)
     links = jnp.full(room, link)
-    each = jax.lax.map(
-        lambda own: member_forecast(parts, own[0], params, take(batch, own[1]), links)[0],
-        (params["networks"], seated),
-    )
-    return take(each, (chosen, seat))
+
+    @jax.jit  # so that it is traced once
+    def sitting(number: Array) -> Forecast:
+        place = jnp.where(seat // room == number, seat % room, room)
+        seated = (
+            jnp.zeros((members, room), int).at[chosen, place].set(jnp.arange(rows), mode="drop")
+        )
+        each = jax.lax.map(
+            lambda own: member_forecast(parts, own[0], params, take(batch, own[1]), links)[0],
+            (params["networks"], seated),
+        )
+        return take(each, (chosen, seat % room))
+
+    def serve(number: Array, found: Forecast) -> Forecast:
+        served = seat // room == number
+        return jax.tree.map(
+            lambda new, old: jnp.where(served, new.T, old.T).T, sitting(number), found
+        )
+
+    unserved = jax.tree.map(jnp.zeros_like, jax.eval_shape(sitting, jnp.int32(0)))
+    return jax.lax.fori_loop(jnp.int32(0), seat.max() // room + 1, serve, unserved)
 
 
 def _blank(parts: Parts, rows: int) -> Rows:
@@ -112,8 +127,11 @@ def _cdf(parts: Parts, params: Params, conditions: Rows, bounds: Rows) -> Array:
 
 
 def _log_prob(parts: Parts, params: Params, conditions: Rows, targets: Rows) -> Array:
+    outcomes = parts.outcomes(params)
+    interval = forecast.intervals(outcomes, targets)
+
     def of_link(link: Array) -> Array:
         predicted = _ensemble(parts, params, conditions, targets, link)
-        return forecast.log_prob(predicted, parts.outcomes(params), targets)[:, link]
+        return forecast.log_prob(predicted, outcomes, targets, interval)[:, link]
 
     return jax.lax.map(of_link, jnp.arange(len(parts.spec.targets))).sum(axis=0)

@@ -14,11 +14,11 @@ from jaxgen.models.mixture.parts import Parts
 from jaxgen.nets import logistic
 from jaxgen.nets.encodings import ramps
 from jaxgen.nets.heads import field_slots
-from jaxgen.nets.warp import Warp
 from jaxgen.training import stages
 from jaxgen.training.batches import hold_out_fold, take, weighted_mean
 
 GATE_START, GATE_GAIN = 2.5, 3.0  # of the logit of the grids' share in a centre
+_BRIEF_ROWS = 4096
 
 
 def _inputs(
@@ -29,7 +29,7 @@ def _inputs(
     values = additive.bounded_values(parts.design, knots, batch.conditions)
     steps = (ramps(values, knots) - 0.5) * parts.config.ramp_gain
     mean = (batch.extra["mean"] - params["mean_centre"]) / params["mean_scale"]
-    residuals = Warp(**params["additive"]["warp"]).forward(targets.values) - batch.extra["left_out"]
+    residuals = batch.extra["warped"] - batch.extra["left_out"]
     residuals = jnp.where(known & parts.continuous & (targets.codes == 0), residuals, 0.0)
     surprises = jnp.zeros_like(residuals)
     if len(parts.spec.targets) > 1:
@@ -93,7 +93,7 @@ def _blend(
     alone = centre - local + shift
     share = used * jax.nn.sigmoid(GATE_START + GATE_GAIN * outputs[..., 0])
     log_scale = jnp.clip(outputs[..., 1] - 0.5, -7.0, 4.0)
-    errors = parts.outcomes(params).warp.forward(batch.targets.values) - alone
+    errors = batch.extra["warped"] - alone
     loss = log_scale - jax.scipy.stats.logistic.logpdf(errors * jnp.exp(-log_scale))
     return alone + share * (local - shift), jnp.where(used & (batch.targets.codes == 0), loss, 0.0)
 
@@ -122,7 +122,8 @@ def network_stage(parts: Parts) -> stages.Iterated:
 
     def losses(weights: Params, params: Params, batch: Batch, link: Array) -> list[Array]:
         predicted, lone_loss = member_forecast(parts, weights, params, batch, link)
-        log_probs = forecast.log_prob(predicted, parts.outcomes(params), batch.targets)
+        outcomes, interval = parts.outcomes(params), batch.extra["interval"]
+        log_probs = forecast.log_prob(predicted, outcomes, batch.targets, interval)
         wanted = (link[:, None] == 0) | (link[:, None] == jnp.arange(count))
         return [jnp.sum(jnp.where(wanted, own, 0.0), axis=1) for own in (-log_probs, lone_loss)]
 
@@ -141,12 +142,12 @@ def network_stage(parts: Parts) -> stages.Iterated:
         loss=lambda *arguments: jnp.add(*losses(*arguments)),
         score=score,
         noise=links,
-        optimizer=optimizer,
+        optimizer=optax.flatten(optimizer),  # one array is quicker to compile than a dozen
         schedule=schedule,
         averaging=1 - 1 / (2 * steps),
         members=config.members,
         view=hold_out_fold(fold),
-    )
+    )._replace(brief=spec.rows <= _BRIEF_ROWS)
 
 
 def widen(parts: Parts, params: Params, factor: float) -> Params:

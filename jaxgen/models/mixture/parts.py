@@ -10,7 +10,7 @@ from ml_collections import ConfigDict
 from jaxgen.layout import Array, FieldSpec, Params, Rows, Spec, Support
 from jaxgen.models.mixture import additive, grids
 from jaxgen.models.mixture.forecast import Outcomes
-from jaxgen.nets.encodings import ramps
+from jaxgen.nets.encodings import ramp_sums
 from jaxgen.nets.residual import ResidualNet
 from jaxgen.nets.warp import Warp
 
@@ -38,9 +38,10 @@ class Parts(NamedTuple):
     def points(self, params: Params, conditions: Rows) -> Array:
         """The conditions as the grids see them, [coordinates, n]."""
         knots = params["additive"]["knots"]
-        climbed = ramps(additive.bounded_values(self.design, knots, conditions), knots).sum(axis=-1)
-        ranks = climbed / jnp.maximum(jnp.sum(jnp.diff(knots) > 0, axis=-1), 1)
-        return jnp.concatenate([ranks, conditions.codes[:, self.coded]], axis=1).T
+        values = additive.bounded_values(self.design, knots, conditions)
+        climbed = ramp_sums(values, knots, np.ones(self.design.ramps))
+        ranks = climbed / jnp.maximum(jnp.sum(jnp.diff(knots) > 0, axis=-1, keepdims=True), 1)
+        return jnp.concatenate([ranks, conditions.codes[:, self.coded].T])
 
     def local_effects(self, params: Params, conditions: Rows) -> Array:
         """What the grids add to each target's additive mean, [n, targets]."""

@@ -7,10 +7,9 @@ import jax
 import jax.numpy as jnp
 
 from jaxgen.layout import Array, Data, Params, Rows
-from jaxgen.models.mixture import additive, grids
+from jaxgen.models.mixture import additive, forecast, grids
 from jaxgen.models.mixture.parts import Parts
 from jaxgen.nets.encodings import slot_trust, slot_weights
-from jaxgen.nets.warp import Warp
 from jaxgen.training.batches import take
 
 _TAIL_ROWS = 50
@@ -24,7 +23,10 @@ def start(parts: Parts, key: Array, params: Params, data: Data) -> tuple[Params,
     params = {"additive": fitted, "support": data.support._asdict()}
     means = _in_blocks(functools.partial(additive.predict, parts.design, fitted), train.conditions)
     extra = {"mean": means, "left_out": means.at[: len(changes)].add(changes)}
-    errors = Warp(**fitted["warp"]).forward(train.targets.values) - extra["left_out"]
+    outcomes = parts.outcomes(params)
+    extra["warped"] = outcomes.warp.forward(train.targets.values)
+    extra["interval"] = forecast.intervals(outcomes, train.targets)
+    errors = extra["warped"] - extra["left_out"]
     if parts.grids:
         params["grids"], local = _fit_grids(parts, parts.grids, key, params, data, errors)
         extra |= {"local": local, "left_out": extra["left_out"] + local}
