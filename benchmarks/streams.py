@@ -50,11 +50,11 @@ def main(_: list[str]) -> None:
         rows = weeks.sample(count, replace=True, random_state=seed)
         return rows.assign(Temperature=np.random.default_rng(seed).uniform(20, 90, count))
 
-    one, many = weeks.iloc[0].to_dict(), new_rows(200_000, 0)
+    one, many = weeks.iloc[0].to_dict(), new_rows(1_000_000, 0)
     fifty = weeks.head(50).to_dict("records")
     bulk = {
         "fixed conditions": 4e6 / seconds(lambda run: model.sample(4_000_000, given=one, seed=run)),
-        "new conditions in each row": 2e5 / seconds(lambda run: model.sample(given=many, seed=run)),
+        "new conditions in each row": 1e6 / seconds(lambda run: model.sample(given=many, seed=run)),
     }
     scipy_call = each_call(lambda: stats.lognorm.rvs(1.0), lambda _: [{}] * 2000)
     single = {

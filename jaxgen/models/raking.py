@@ -3,7 +3,9 @@
 A *tilt* is a term added to the logits: one for each code, and one for each pair of codes in two
 fields. Tilts are found by iterative proportional fitting under a Gamma prior, so that a cell with
 few rows stays near the sampler's own value; neighbouring levels of an ordered field pool their
-rows. Being parameters, tilts let sampling stream.
+rows. The pairs that a table lacks are held to about the weight of those that it has only once
+(Good, 1953), which keeps one field to the values that another implies. Being parameters, tilts let
+sampling stream.
 """
 
 import itertools
@@ -23,6 +25,10 @@ MAX_PAIRED_SIZE = 256
 MAX_PAIRED_SLOTS = 2048
 FORBIDDEN = -16.0
 _POOLED_ROWS = 400
+_SLACK, _SPARE_ROWS = (
+    2.0,
+    0.2,
+)  # absent pairs may have so many times the lone ones, and so much more
 _MOST_REPETITION = 0.6  # beyond this a file is sorted by the field, rather than clustered
 
 
@@ -53,8 +59,9 @@ def pairing(fields: Sequence[FieldSpec]) -> Pairing:
 def survey_totals(layout: Pairing, codes: Array, weights: Array) -> Params:
     """The survey's one- and two-way tables, in units of independent rows.
 
-    "expected" is what independence of the two fields would put in each cell of "pairs", and
-    "near" says how far two slots pool their rows.
+    "expected" is what independence of the two fields would put in each cell of "pairs", "near"
+    says how far two slots pool their rows, and "lone" marks the pairs that were seen just once
+    although both their values were seen again.
     """
     weights = weights * effective_rows(weights) / weights.sum()
     singles = slot_weights(layout.fields, codes, weights)
@@ -62,8 +69,12 @@ def survey_totals(layout: Pairing, codes: Array, weights: Array) -> Params:
     effects = jnp.append(cluster_effects(layout.fields, codes, weights)[paired], 1)
     effects = jnp.minimum(effects[:, None], effects)
     margins = jnp.append(singles[paired], 0.0)
+    present = jnp.float32(weights > 0)
+    seen = _pair_totals(layout, codes, present)
+    alone = jnp.append(slot_weights(layout.fields, codes, present)[paired], 0.0)
     return {
         "singles": singles,
+        "lone": (seen < effects + 0.5) & (seen < jnp.minimum(alone[:, None], alone)),
         "near": _nearness(layout, margins, weights.sum()),
         "pairs": _pair_totals(layout, codes, weights) / effects,
         "expected": jnp.outer(margins, margins) / weights.sum() / effects,
@@ -177,6 +188,18 @@ def rake(
         )
         return counts, found.at[rows].set(updated)
 
+    def thin_absent(turn: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        counts, found = state
+        partner = partner_order[turn % partners.sum()]
+        rows, row = layout.rows(partner, side), groups.codes[:, partner]
+        observed, lone = (totals[name][rows[:, None], own_rows] for name in ("pairs", "lone"))
+        absent, once = observed == 0, jnp.sum(observed * lone)
+        drawn = jnp.sum(counts * absent[row]) * observed.sum() / groups.sizes.sum()
+        ratio = jnp.minimum((_SLACK * once + _SPARE_ROWS) / (drawn + 1e-9), 1.0)
+        counts *= jnp.where(absent, ratio, 1.0)[row]
+        counts *= (groups.sizes / jnp.maximum(counts.sum(1), 1e-30))[:, None]
+        return counts, found.at[rows].add(absent * jnp.log(ratio))
+
     def one_round(_: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         counts, single, found = state
         if length <= padded_length(MAX_PAIRED_SIZE):
@@ -186,13 +209,13 @@ def rake(
         counts, single = adjust(counts, single, observed, everyone, jnp.where(smooth, prior, 0.003))
         return counts, single, found
 
-    start = (
-        probs * groups.sizes[:, None],
-        jnp.zeros((1, length)),
-        jnp.zeros((layout.slots + 1, length)),
-    )
+    counts, found = probs * groups.sizes[:, None], jnp.zeros((layout.slots + 1, length))
+    thinned = found
+    if length <= padded_length(MAX_PAIRED_SIZE):
+        counts, thinned = jax.lax.fori_loop(0, 2 * partners.sum(), thin_absent, (counts, found))
+    start = counts, jnp.zeros((1, length)), found
     counts, single, found = jax.lax.fori_loop(0, rounds, one_round, start)
-    found = found.at[-1].set(0.0) * (own_rows < layout.slots)
+    found = (found + thinned).at[-1].set(0.0) * (own_rows < layout.slots)
     return {
         "singles": tilts["singles"].at[slots].add(single[0] * real),
         "pairs": tilts["pairs"].at[:, own_rows].add(found).at[own_rows].add(found.T),

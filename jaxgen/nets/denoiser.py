@@ -1,6 +1,7 @@
 """The network of the diffusion models: it estimates y from y + sigma * noise, given conditions."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -34,13 +35,13 @@ class Denoiser(nn.Module):
     def __call__(self, conditions: Array, noisy: Array, sigma: Array) -> Array:
         return self.denoise(self.context(conditions), noisy, sigma)
 
-    def context(self, conditions: Array) -> tuple[Array, Array]:
+    def context(self, conditions: Array) -> Any:
         if not conditions.shape[-1]:
             return 0.0, 0.0
         outputs = self.from_conditions(conditions)
         return outputs[..., : self.size], outputs[..., self.size :]
 
-    def denoise(self, context: tuple[Array, Array], noisy: Array, sigma: Array) -> Array:
+    def denoise(self, context: Any, noisy: Array, sigma: Array) -> Array:
         """`sigma` has a last axis of length 1."""
         centre, shift = context
         spread = jnp.sqrt(sigma**2 + self.sigma_data**2)

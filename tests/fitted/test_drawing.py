@@ -70,7 +70,7 @@ def test_an_input_models_draws_are_the_same_side_by_side(
         monkeypatch.setattr(devices, "BATCHLESS_PLATFORMS", ())
     together = minutes.sample(n, given=table[:rows], seed=4)
     pd.testing.assert_frame_equal(together, alone, check_exact=not vmapped, atol=0.011)
-    assert calls == ([(64, 2)] if vmapped else [(2, 2)] * 2)
+    assert calls == [(64 if vmapped else 32, 2)]
 
 
 def test_params_leave_the_devices_so_that_any_others_can_load_them(people):

@@ -107,3 +107,10 @@ def test_large_samples_come_in_distinct_chunks():
     assert len(last) == 5
     assert not first.equals(second)
     assert model.sample(0).dtypes.equals(table.dtypes)
+
+
+def test_a_detailed_code_keeps_the_group_that_it_implies_even_where_it_is_rare():
+    job = np.random.default_rng(0).integers(0, 120, 600)
+    table = pd.DataFrame({"job": job, "sector": job % 20}).map("c{}".format)
+    drawn = jaxgen.fit(table, config=QUICK).sample(4096).map(lambda code: int(code[1:]))
+    assert (drawn.job % 20 != drawn.sector).mean() < 0.02
