@@ -14,7 +14,7 @@ from jaxgen.layout import Array, FieldSpec, Rows
 
 SMOOTH_FROM = 8  # ordinal fields with more levels share what they learn between neighbours
 MAX_BUMPS = 16
-_UNROLLED_FIELDS = 16
+_UNROLLED_FIELDS = 48
 
 
 def slot_offsets(fields: Sequence[FieldSpec]) -> np.ndarray:
