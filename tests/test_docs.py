@@ -226,6 +226,8 @@ def cheap_models(monkeypatch):
         assert model in (None, *synthesis.MODELS)
         return synthesize(*folders, **rest | {"model": "clone", "config": None, "pool": None})
 
+    for module in ("population_data", "input_data"):  # or they would keep the patched `example`
+        importlib.import_module(f"jaxgen.studies.{module}")
     monkeypatch.setattr(api, "fit", with_cheap_fit(api.fit))
     monkeypatch.setattr(uncertainty, "bootstrap", with_cheap_fit(uncertainty.bootstrap))
     monkeypatch.setattr(comparison, "compare", cheap_compare)
