@@ -17,7 +17,7 @@ def block_length(rows: int, most: int) -> int:
 def padded_rows(rows: Any, index: np.ndarray, length: int) -> Any:
     """The rows at `index` of a tree of arrays, with the last repeated up to `length`."""
     padded = np.pad(index, (0, length - len(index)), mode="edge")
-    return jax.tree.map(lambda leaf: leaf[padded], rows)
+    return jax.tree.map(lambda leaf: leaf.take(padded, axis=0), rows)
 
 
 def one_ahead(items: Iterable[T]) -> Iterator[T]:

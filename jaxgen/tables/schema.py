@@ -89,7 +89,7 @@ class Schema:
     ) -> pd.DataFrame:
         """Output rows: the `given` columns at positions `source`, and the rest from `drawn`."""
         parts = {
-            column.name: given[column.name].take(source).reset_index(drop=True)
+            column.name: _taken(given[column.name], source)
             if column.name in given
             else column.from_numbers(drawn[column.name])
             for column in self.columns
@@ -119,6 +119,11 @@ class Schema:
 
         columns = tuple(map(Column.from_json, stored["columns"]))
         return cls(columns, features("conditions"), features("targets"))
+
+
+def _taken(series: pd.Series, positions: np.ndarray) -> pd.Series:
+    """`Series.take` would take the index too, which doubles its time."""
+    return pd.Series(series.array.take(positions), dtype=series.dtype, copy=False)
 
 
 def encode(
