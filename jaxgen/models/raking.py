@@ -25,10 +25,8 @@ MAX_PAIRED_SIZE = 256
 MAX_PAIRED_SLOTS = 2048
 FORBIDDEN = -16.0
 _POOLED_ROWS = 400
-_SLACK, _SPARE_ROWS = (
-    2.0,
-    0.2,
-)  # absent pairs may have so many times the lone ones, and so much more
+_SLACK = 2.0  # absent pairs may weigh so many times the lone ones,
+_SPARE_ROWS = 0.2  # and so much more
 _MOST_REPETITION = 0.6  # beyond this a file is sorted by the field, rather than clustered
 
 
