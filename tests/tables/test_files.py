@@ -170,6 +170,7 @@ def test_declared_markers_text_columns_and_comments(read):
 def test_single_columns(read):
     assert read("1.5\n2.5\n").column_1.tolist() == [1.5, 2.5]
     assert read('x\n1\n""\n\n3\n').x.tolist() == [1, pd.NA, 3]
+    assert read('x\n1\n2\n3\n""\n').x.tolist() == [1, 2, 3, pd.NA]
     assert read("x\n1,5\n2,5\n", separator=";").x.tolist() == [1.5, 2.5]
     assert read("x  y\n1  2.5\n 3 4\n").y.tolist() == [2.5, 4]
 

@@ -109,7 +109,7 @@ def _without_total(grid: Grid) -> Grid:
     if len(grid.lines) < 3:
         return grid
     last = [cells.text[cells.codes[-1]].as_py() for cells in grid.columns]
-    if not _TOTAL.fullmatch(folded(next(filter(None, last)))):
+    if not _TOTAL.fullmatch(folded(next(filter(None, last), ""))):
         return grid
     for cells in grid.columns:
         spelling = Numerals(numerals.decimal_evidence(cells.text) or ".")
