@@ -23,7 +23,7 @@ from jaxgen.tables.names import folded
 from jaxgen.tables.reading import Reading
 from jaxgen.tables.spelling.dates import DAY
 from jaxgen.tables.storage import numpy_dtype, plain_values
-from jaxgen.tables.to_numbers import encode
+from jaxgen.tables.to_numbers import decimal_mark, encode
 
 EQUAL_MASS_BINS = 20
 MISSING = "(missing)"
@@ -82,7 +82,7 @@ class Codebook:
         """Each distinct value of a measured column as a number, and whether it is unreadable."""
         assert self.measure is not None
         column, values = self.measure, pd.Series(_as_written(distinct.values), name=self.name)
-        values.attrs = distinct.series.attrs
+        values.attrs["decimal"] = decimal_mark(column, distinct)
         numbers, unreadable = encode(column, values)
         if self._dated and unreadable.any() and holds_text(distinct.values):
             own = dates_in_text(column, distinct, self.reading)  # perhaps in another order

@@ -6,10 +6,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from jaxgen.tables.distinct import Distinct, among
+from jaxgen.tables.distinct import Distinct, among, holds_text, matches
 from jaxgen.tables.spelling import date_numbers
 from jaxgen.tables.spelling.dates import DAY, Stamps, to_seconds
-from jaxgen.tables.spelling.numerals import Numerals, as_floats, declared_missing, not_available
+from jaxgen.tables.spelling.numerals import (
+    Numerals,
+    ambiguous_number,
+    as_floats,
+    decimal_evidence,
+    declared_missing,
+    not_available,
+)
 from jaxgen.tables.storage import numpy_dtype, time_zone
 
 if TYPE_CHECKING:
@@ -29,12 +36,25 @@ def encode(column: "Column", series: pd.Series) -> tuple[np.ndarray, np.ndarray]
         numbers[np.isin(numbers, column.missing_numbers)] = np.nan
         return numbers, np.isinf(numbers)
     distinct = Distinct.of(series)
-    text = distinct.text
-    numbers = _dates(column, text) if column.kind == "date" else _numbers(column, distinct)
+    text, mark = distinct.text, decimal_mark(column, distinct)
+    numbers = _dates(column, text) if column.kind == "date" else _numbers(column, distinct, mark)
     absent = not_available(text) | declared_missing(text, column.missing)
     absent |= among(text, (column.marker or "",))
     bad = ~absent & ~np.isfinite(numbers)
     return distinct.spread(np.where(absent, np.nan, numbers)), np.append(bad, False)[distinct.codes]
+
+
+def decimal_mark(column: "Column", distinct: Distinct) -> str:
+    """That of the file, or of a column learned from text, or else the one that the cells show."""
+    attrs = distinct.series.attrs
+    if "decimal" in attrs or column.cells == "text" or not holds_text(distinct.values):
+        return attrs.get("decimal", column.numerals.decimal)
+    text = distinct.text
+    mark = decimal_evidence(text)
+    unsure = matches(text, r"[-+(]?\d+,\d{3}[-)]?") & ~among(text, column.missing)
+    if mark is None and unsure.any():
+        raise ambiguous_number(distinct.first(unsure))
+    return mark or "."
 
 
 def wall_clock(moments: pd.Series | pd.Index, zone: object) -> np.ndarray:
@@ -54,10 +74,10 @@ def _is_duration(column: "Column") -> bool:
     return column.cells == "timedelta" or numpy_dtype(column.storage.dtype).kind == "m"
 
 
-def _numbers(column: "Column", distinct: Distinct) -> np.ndarray:
+def _numbers(column: "Column", distinct: Distinct, mark: str) -> np.ndarray:
     text, own = distinct.text, column.numerals
     worded = pd.api.types.infer_dtype(distinct.values) == "string"
-    decimal = distinct.series.attrs.get("decimal", own.decimal) if worded else "."
+    decimal = mark if worded else "."
     plain = Numerals(decimal, own.prefix, own.suffix).plain(text)
     if plain.null_count and decimal != ".":
         plain = plain.fill_null(Numerals().plain(text).cast(plain.type))

@@ -7,9 +7,8 @@ import pandas as pd
 
 from jaxgen.errors import InputError
 from jaxgen.tables.columns import Column
-from jaxgen.tables.distinct import Distinct, about_cell, matches
+from jaxgen.tables.distinct import about_cell
 from jaxgen.tables.names import find_column, place
-from jaxgen.tables.spelling.numerals import Numerals, ambiguous_number, decimal_evidence
 from jaxgen.tables.to_numbers import encode
 
 
@@ -31,8 +30,7 @@ def read_weights(series: pd.Series) -> np.ndarray:
 
 def read_amounts(series: pd.Series, rule: str, below: float = np.inf) -> np.ndarray:
     """The cells as float64. `rule` ends the message that refuses one."""
-    column = Column(series.name, "real", numerals=Numerals(_decimal_mark(series)))
-    amounts, _ = encode(column, series)
+    amounts, _ = encode(Column(series.name, "real"), series)
     refused = ~((amounts >= 0) & (amounts < below))
     if refused.any():
         position = int(refused.argmax())
@@ -41,14 +39,3 @@ def read_amounts(series: pd.Series, rule: str, below: float = np.inf) -> np.ndar
             start = f"Column {series.name!r} has no value in {place(series.index, position)}"
         raise InputError(f"{start}. {rule}")
     return amounts
-
-
-def _decimal_mark(series: pd.Series) -> str:
-    """That of the file, or else the one that numbers held as text show by themselves."""
-    if "decimal" in series.attrs or pd.api.types.is_numeric_dtype(series):
-        return series.attrs.get("decimal", ".")
-    distinct = Distinct.of(series)
-    mark = decimal_evidence(distinct.text)
-    if mark is None and (unsure := matches(distinct.text, r"\d+,\d{3}")).any():
-        raise ambiguous_number(distinct.first(unsure))
-    return mark or "."
