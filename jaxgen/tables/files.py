@@ -86,11 +86,11 @@ def _checked(frame: pd.DataFrame, source: str, reading: Reading) -> pd.DataFrame
         raise InputError(f"{source} has several levels of column names. Give each column one name.")
     check_distinct(list(frame.columns), source)
     frame = frame.copy(deep=False)
+    if reading.decimal:
+        frame.attrs["decimal"] = reading.decimal  # for numbers that are held as text
     if reading.missing:
         for name, series in frame.items():
             frame[name] = without_markers(series, reading.missing)
-    if reading.decimal:
-        frame.attrs["decimal"] = reading.decimal  # for numbers that are held as text
     return frame
 
 

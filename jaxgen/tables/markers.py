@@ -31,7 +31,8 @@ def without_markers(series: pd.Series, markers: tuple[str, ...]) -> pd.Series:
         distinct = Distinct.of(series)
     except ValueError:  # nested values hold no markers, and may yet be left out
         return series
-    marked = np.append(declared_missing(distinct.text, markers), False)[distinct.codes]
+    declared = declared_missing(distinct.text, markers, series.attrs.get("decimal"))
+    marked = np.append(declared, False)[distinct.codes]
     return series.mask(marked) if marked.any() else series
 
 

@@ -38,7 +38,7 @@ def encode(column: "Column", series: pd.Series) -> tuple[np.ndarray, np.ndarray]
     distinct = Distinct.of(series)
     text, mark = distinct.text, decimal_mark(column, distinct)
     numbers = _dates(column, text) if column.kind == "date" else _numbers(column, distinct, mark)
-    absent = not_available(text) | declared_missing(text, column.missing)
+    absent = not_available(text) | declared_missing(text, column.missing, mark)
     absent |= among(text, (column.marker or "",))
     bad = ~absent & ~np.isfinite(numbers)
     return distinct.spread(np.where(absent, np.nan, numbers)), np.append(bad, False)[distinct.codes]

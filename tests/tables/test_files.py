@@ -167,6 +167,20 @@ def test_declared_markers_text_columns_and_comments(read):
     assert frame.w.isna().tolist() == [True, False]
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        'income,age\n"99,000",30.5\n"45,500",99.000\n',
+        'income,age\n"99,000",30.5\n"45,500",99\n',
+        "income;age\n99.000;30,5\n45.500;99,000\n",
+    ],
+)
+def test_a_marker_does_not_stand_for_its_thousands(read, content):
+    frame = read(content, missing=[99])
+    assert frame.income.tolist() == [99_000, 45_500]
+    assert frame.age.isna().tolist() == [False, True]
+
+
 def test_single_columns(read):
     assert read("1.5\n2.5\n").column_1.tolist() == [1.5, 2.5]
     assert read('x\n1\n""\n\n3\n').x.tolist() == [1, pd.NA, 3]

@@ -26,7 +26,8 @@ def typed_frame(
     used = [i for i, cells in enumerate(grid.columns) if grid.header[i] or cells.filled.any()]
     names = column_names([grid.header[i] for i in used], grid.source)
     columns = {
-        name: _masked(grid.columns[i], reading.missing) for name, i in zip(names, used, strict=True)
+        name: _masked(grid.columns[i], among(grid.columns[i].text, ("", *reading.missing)))
+        for name, i in zip(names, used, strict=True)
     }
     kept = {folded(name) for name in ([text] if isinstance(text, str) else text)}
     free = {name: cells.text for name, cells in columns.items() if folded(name) not in kept}
@@ -35,10 +36,12 @@ def typed_frame(
     index = pd.Index(grid.lines, name="line")
     frame = {}
     for name, cells in columns.items():
+        if name in numeric and decimal.doubts_points:
+            _check_points(name, cells, index)
+        # Only the decimal mark tells whether 99,000 is the marker 99.
+        cells = _masked(cells, numerals.declared_missing(cells.text, reading.missing, decimal.mark))
         values = _booleans(cells.text) if name in free else None
         if values is None and name in numeric:
-            if decimal.doubts_points:
-                _check_points(name, cells, index)
             values = _numbers(cells.text, decimal.mark)
         frame[name] = _spread(cells.text if values is None else values, cells, index)
     table = pd.DataFrame(frame, index=index, copy=False)
@@ -64,8 +67,7 @@ class Decimals(NamedTuple):
         return cls(",", usual == ".") if shown else cls(None, usual is None)
 
 
-def _masked(cells: Cells, markers: tuple[str, ...]) -> Cells:
-    absent = among(cells.text, ("",)) | numerals.declared_missing(cells.text, markers)
+def _masked(cells: Cells, absent: np.ndarray) -> Cells:
     return replace(cells, text=pc.if_else(absent, None, cells.text)) if absent.any() else cells
 
 

@@ -88,12 +88,14 @@ def not_available(text: pa.Array) -> np.ndarray:
     return among(pc.ascii_lower(text), NOT_AVAILABLE)
 
 
-def declared_missing(text: pa.Array, markers: tuple[str, ...]) -> np.ndarray:
-    """Which cells are markers; a marker such as -9 also stands for -9.0."""
+def declared_missing(text: pa.Array, markers: tuple[str, ...], decimal: str | None) -> np.ndarray:
+    """Which cells are markers; a marker such as -9 also stands for -9.0, but not for -9,000."""
     if not markers:
         return np.zeros(len(text), bool)
     without_zeros = pc.replace_substring_regex(text, r"(\d)[.,]0+$", r"\1")
-    return among(text, markers) | among(without_zeros, markers)
+    thousands = ".000" if (decimal or decimal_evidence(text)) == "," else ",000"
+    whole = among(without_zeros, markers) & ~as_mask(pc.ends_with(text, thousands))
+    return among(text, markers) | whole
 
 
 def marker_numbers(markers: tuple[str, ...]) -> np.ndarray:
