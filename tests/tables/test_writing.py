@@ -1,4 +1,5 @@
 import os
+from decimal import Decimal
 
 import numpy as np
 import openpyxl
@@ -75,6 +76,12 @@ def test_parquet_takes_awkward_chunks(tmp_path):
     write_table([first, second], tmp_path / "t.parquet")
     read = pd.read_parquet(tmp_path / "t.parquet")
     assert (read["0"][1], read.bins[0], read.n.isna().tolist()) == ("a", "(0, 2]", [False, True])
+
+
+def test_parquet_takes_longer_decimals_in_later_chunks(tmp_path):
+    values = [Decimal("9.50"), Decimal("10.50")]
+    write_table([pd.DataFrame({"x": [value]}) for value in values], tmp_path / "t.parquet")
+    assert pd.read_parquet(tmp_path / "t.parquet").x.tolist() == values
 
 
 @pytest.mark.parametrize(

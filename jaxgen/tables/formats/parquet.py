@@ -25,14 +25,18 @@ def read_parquet(path: Path, source: str) -> pd.DataFrame:
 def write_parquet(chunks: Iterator[pd.DataFrame], path: Path) -> None:
     tables = (pa.Table.from_pandas(_for_parquet(frame), preserve_index=False) for frame in chunks)
     first = next(tables)
-    # A column of objects that is all missing in the first chunk has no type yet.
-    fields = [
-        item.with_type(pa.string()) if item.type == pa.null() else item for item in first.schema
-    ]
+    fields = [item.with_type(_for_every_chunk(item.type)) for item in first.schema]
     schema = pa.schema(fields, first.schema.metadata)
     with path.open("wb") as raw, pq.ParquetWriter(raw, schema) as writer:
         for table in itertools.chain([first], tables):
             writer.write_table(table.cast(schema))
+
+
+def _for_every_chunk(first: pa.DataType) -> pa.DataType:
+    """The first chunk's objects may have fewer digits than later ones, or all be missing."""
+    if pa.types.is_decimal128(first):
+        return pa.decimal128(38, first.scale)
+    return pa.string() if first == pa.null() else first
 
 
 def _for_parquet(frame: pd.DataFrame) -> pd.DataFrame:
