@@ -203,6 +203,17 @@ def test_a_list_of_answers_is_no_decimal_comma(read):
     assert infer_columns(frame)[0].labels == ("1,2", "2,3")
 
 
+def test_commas_that_may_be_lists_or_decimals_are_not_guessed(read):
+    content = 'answers,n\n"1,2",3\n"2,3",4\n"1,3",5\n'
+    with pytest.raises(InputError, match=r"'1,2' in line 2.*--decimal.*--categorical"):
+        infer_columns(read(content))
+    assert infer_columns(read(content), categorical="answers")[0].labels == ("1,2", "1,3", "2,3")
+    assert read(content, decimal=",").answers.tolist() == [1.2, 2.3, 1.3]
+    assert read(content + '"3,1",6\n').answers.tolist() == [1.2, 2.3, 1.3, 3.1]
+    longer = "answers,n\n" + '"1,2",3\n"2,3",4\n"1,2,3",5\n' * 5
+    assert infer_columns(read(longer))[0].labels == ("1,2", "1,2,3", "2,3")
+
+
 def test_the_decimal_mark_reaches_numbers_beside_a_marker(read):
     frame = read("a;b\n" + "".join(f"0,5;{k}.000\n0,5;N\n" for k in range(1, 50)))
     assert infer_columns(frame)[1].to_numbers(frame.b)[0] == 1000

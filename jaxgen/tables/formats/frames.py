@@ -9,13 +9,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxgen.tables.distinct import about_cell, among, as_mask, matches
+from jaxgen.tables.distinct import about_cell, among, as_mask, joined, matches
 from jaxgen.tables.formats.grid import Cells, Grid, data_rows
 from jaxgen.tables.formats.headers import column_names
 from jaxgen.tables.names import folded
 from jaxgen.tables.reading import Reading
 from jaxgen.tables.spelling import numerals
 from jaxgen.tables.spelling.numerals import Numerals
+
+_RISING_DIGITS = "".join(f"(?:{digit},)?" for digit in range(1, 10))
 
 
 def typed_frame(
@@ -47,6 +49,8 @@ def typed_frame(
     table = pd.DataFrame(frame, index=index, copy=False)
     if decimal.mark:
         table.attrs["decimal"] = decimal.mark  # for numbers that stay text beside a marker
+    if decimal.doubts_commas:
+        table.attrs["doubts_commas"] = True  # refused only if such a column is in play
     return table
 
 
@@ -55,16 +59,20 @@ class Decimals(NamedTuple):
 
     mark: str | None  # None if they show neither or both
     doubts_points: bool  # whether 1.234 could as well be a thousand as a little over one
+    doubts_commas: bool = False  # whether 1,2 could as well be two answers as a number
 
     @classmethod
     def of(cls, columns: Iterable[pa.Array], given: str | None, usual: str | None) -> "Decimals":
         if given:
             return cls(given, False)
-        shown = {numerals.decimal_evidence(text.drop_null()) for text in columns} - {None}
-        if "." in shown:
-            return cls(None if "," in shown else ".", False)
-        # "1,2" may be a list of answers, which is too little to overrule the usual mark.
-        return cls(",", usual == ".") if shown else cls(None, usual is None)
+        shown = [(numerals.decimal_evidence(text.drop_null()), text) for text in columns]
+        commas = [text for mark, text in shown if mark == ","]
+        if any(mark == "." for mark, _ in shown):
+            return cls(None if commas else ".", False)
+        if commas and usual == "." and all(map(_may_be_lists, commas)):
+            return cls(None, False, True)
+        # Commas against the usual mark are too little to make thousands of 1.234.
+        return cls(",", usual == ".") if commas else cls(None, usual is None)
 
 
 def _masked(cells: Cells, absent: np.ndarray) -> Cells:
@@ -79,6 +87,11 @@ def _may_be_numbers(text: pa.Array) -> bool:
         return text.null_count == len(text)
     numeric = matches(known, r"[-+(\x{2212}]?[.,]?\pN[^:/]*|[-+]?(?i:inf|infinity)")
     return 2 * numeric.sum() > len(known) and not matches(known, numerals.CODE).any()
+
+
+def _may_be_lists(text: pa.Array) -> bool:
+    """Whether all the numbers are rising digits, as a survey saves the boxes that were ticked."""
+    return bool((matches(joined(text, ","), _RISING_DIGITS) | ~matches(text, r".*\d.*")).all())
 
 
 def _check_points(name: str, cells: Cells, index: pd.Index) -> None:

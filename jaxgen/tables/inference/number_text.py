@@ -45,6 +45,12 @@ def numbers_in_text(
     coded = (are_whole(values) or spelling.decimal == ",") and not misspelt.any()
     few = coded and len(values) <= min(_FEW_CODES, counts[readable].sum() / 2)
     marker = recurring_marker(distinct, bad)
+    doubted = decimal == "," and distinct.series.attrs.get("doubts_commas")
+    if doubted and not forced and not (bad & with_digits).any():
+        raise InputError(
+            f"{distinct.first(readable & matches(text, '.*,.*'))}, which may be a number or a "
+            "list of answers. Set --decimal=',' for numbers, or name the column in --categorical."
+        )
     if not forced and _are_labels(distinct, readable | misspelt, bad & ~misspelt, few, marker):
         return None
     if bad.any() and not marker:
