@@ -91,7 +91,7 @@ def compare(
     if report is not None:
         check_destination(report, [data, test])
 
-    train = read_table(data, how)
+    train = read_table(data, how, codes=categorical)
     if test is None:
         most = (InputContest if has_target else PopulationContest).most_held_out
         train, test = _split(train, holdout, most, seed)

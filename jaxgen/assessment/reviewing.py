@@ -88,7 +88,7 @@ def review(
     if isinstance(subject, Sampler):
         return _review_population(subject, test, train, choices | reading, how, privacy, n, seed)
     _refuse("a generated table", n=n)
-    generated = read_table(subject, how)
+    generated = read_table(subject, how, codes=categorical)
     reference = Reference(test, train, columns=list(generated.columns), **choices, **reading)
     evaluation = reference.evaluate(generated)
     is_file = isinstance(subject, str | os.PathLike)

@@ -50,7 +50,7 @@ def evaluate(
     `privacy=True` adds the results of three attacks, on households if `household` names their id.
     The other keywords settle how files are read, as in `fit`.
     """
-    table = read_table(generated, reading_from(reading, evaluate))
+    table = read_table(generated, reading_from(reading, evaluate), codes=categorical)
     reference = Reference(
         test,
         train,
@@ -86,7 +86,8 @@ class Reference:
         **reading: Any,
     ) -> None:
         self.reading = reading_from(reading, Reference)
-        frame = read_table(test, self.reading)
+        self._read = functools.partial(read_table, reading=self.reading, codes=categorical)
+        frame = self._read(test)
         self.weight = _find_one(frame, weight, "weight column")
         self.household = _find_one(frame, household, "household column")
         named = frame.columns if columns is None else _find(frame, columns, "test")
@@ -109,14 +110,14 @@ class Reference:
         self.train_rows: pd.DataFrame | None = None
         self.train: Sample | None = None
         if train is not None:
-            self.train_rows, weights = self._rows(read_table(train, self.reading), "training")
+            self.train_rows, weights = self._rows(self._read(train), "training")
             self.codebooks, codes = self._code(self.train_rows, "training")
             self.train = Sample(codes, weights)
 
     def evaluate(self, generated: Source) -> Evaluation:
         """Code a generated table; its scores are computed when they are first asked for."""
         runtime.prepare()
-        rows, _ = self._rows(read_table(generated, self.reading), "generated")
+        rows, _ = self._rows(self._read(generated), "generated")
         codebooks, codes = self._code(rows, "generated")
         return Evaluation(self, codebooks, rows, Sample(codes), self.test)
 

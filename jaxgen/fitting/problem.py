@@ -109,7 +109,8 @@ def define_problem(
     has_target = bool(as_list(target))
     name = model or default_model(has_target)
     settings, how = model_config(name, has_target, config), reading_from(reading, define_problem)
-    frame = read_table(data, how)
+    categorical = as_list(categorical)
+    frame = read_table(data, how, codes=categorical)
     targets, chosen, ignored, as_category, as_number, weight_name = (
         list(dict.fromkeys(find_columns(frame, as_list(names))))
         for names in (target, columns, ignore, categorical, numeric, weight)

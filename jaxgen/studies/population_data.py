@@ -70,7 +70,7 @@ def own_table(
     **reading: Any,
 ) -> Population:
     """A user's table, shuffled. Its columns are typed here, once, from all its rows."""
-    table = read_table(data, Reading(**reading))
+    table = read_table(data, Reading(**reading), codes=categorical)
     roles: dict[str, Any] = {"categorical": categorical, "numeric": numeric, "weight": weight}
     problem = define_problem(
         table, columns=columns, ignore=ignore, model="bn_tree", **roles, **reading

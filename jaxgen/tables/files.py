@@ -20,7 +20,7 @@ from jaxgen.tables.formats.delimited import read_delimited
 from jaxgen.tables.formats.frames import typed_frame
 from jaxgen.tables.formats.headers import check_distinct
 from jaxgen.tables.markers import without_markers
-from jaxgen.tables.names import find_columns, place
+from jaxgen.tables.names import Names, find_columns, place
 from jaxgen.tables.reading import DEFAULT_READING, Reading
 
 __all__ = ["Source", "find_columns", "place", "read_table"]
@@ -35,15 +35,17 @@ def read_table(
     reading: Reading = DEFAULT_READING,
     *,
     text: Iterable[object] = (),
+    codes: Names = None,
     comment: str | None = None,
 ) -> pd.DataFrame:
     """The table in `source`, which is left as it is.
 
     The index of a text file or workbook holds its line numbers, and its dates stay text for a
-    Column to read. So do the columns named in `text`. Lines starting with `comment` are skipped.
+    Column to read. So do the columns named in `text`, and those in `codes` if they would lose a
+    code as numbers. Lines starting with `comment` are skipped.
     """
     if isinstance(source, str | os.PathLike):
-        return _read_file(os.fspath(source), reading, text, comment)
+        return _read_file(os.fspath(source), reading, text, codes, comment)
     if isinstance(source, Mapping):
         source = _from_mapping(source)
     elif isinstance(source, pd.Series):
@@ -95,7 +97,7 @@ def _checked(frame: pd.DataFrame, source: str, reading: Reading) -> pd.DataFrame
 
 
 def _read_file(
-    source: str, reading: Reading, text: Iterable[object], comment: str | None
+    source: str, reading: Reading, text: Iterable[object], codes: Names, comment: str | None
 ) -> pd.DataFrame:
     try:
         with _seekable(source) as path:
@@ -112,7 +114,7 @@ def _read_file(
                 from jaxgen.tables.formats.workbooks import read_workbook
 
                 grid = read_workbook(path, source, reading)
-                return typed_frame(grid, reading, text, ".")
+                return typed_frame(grid, reading, text, codes, ".")
             if form in _UNREAD:
                 raise InputError(f"Cannot read {source}. Save it as .csv, .xlsx or .parquet.")
             grid, separator = read_delimited(path, source, reading, comment)
@@ -121,7 +123,7 @@ def _read_file(
     except Exception as error:  # each reader has its own errors for a damaged file
         raise _unreadable(source, error) from error
     # Semicolons are what spreadsheets save where the decimal mark is a comma.
-    return typed_frame(grid, reading, text, None if separator == ";" else ".")
+    return typed_frame(grid, reading, text, codes, None if separator == ";" else ".")
 
 
 @contextlib.contextmanager

@@ -41,6 +41,21 @@ def test_columns_keep_the_tables_order_and_take_overrides(table):
     ]
 
 
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [
+        ("250.1 250.10 401.9", ("250.1", "250.10", "401.9")),
+        ("None 1 2", ("1", "2", "None")),
+        ("NA 1 2", (1, 2)),
+        ("0.50 1.25", (0.5, 1.25)),
+    ],
+)
+def test_categories_stay_text_only_if_numbers_would_lose_one(tmp_path, cells, labels):
+    (tmp_path / "t.csv").write_text("\n".join(["code", *cells.split()]))
+    (column,) = define_problem(tmp_path / "t.csv", categorical="Code").schema.columns
+    assert column.labels == labels
+
+
 def test_settings_take_text_and_dotted_keys(table):
     overrides = {"epochs": "3", "stratified": "false", "encoding": {"max_cells": 4}, "fold": 0}
     config = define_problem(table, config=overrides).config

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from jaxgen.tables.distinct import about_cell, among, as_mask, joined, matches
 from jaxgen.tables.formats.grid import Cells, Grid, data_rows
 from jaxgen.tables.formats.headers import column_names
-from jaxgen.tables.names import folded
+from jaxgen.tables.names import Names, as_list, folded
 from jaxgen.tables.reading import Reading
 from jaxgen.tables.spelling import numerals
 from jaxgen.tables.spelling.numerals import Numerals
@@ -21,7 +21,7 @@ _RISING_DIGITS = "".join(f"(?:{digit},)?" for digit in range(1, 10))
 
 
 def typed_frame(
-    grid: Grid, reading: Reading, text: Iterable[object], usual_decimal: str | None
+    grid: Grid, reading: Reading, text: Iterable[object], codes: Names, usual_decimal: str | None
 ) -> pd.DataFrame:
     """The table in `grid`. `usual_decimal` is the mark to assume where no number shows which."""
     grid = data_rows(grid)
@@ -31,7 +31,7 @@ def typed_frame(
         name: _masked(grid.columns[i], among(grid.columns[i].text, ("", *reading.missing)))
         for name, i in zip(names, used, strict=True)
     }
-    kept = {folded(name) for name in ([text] if isinstance(text, str) else text)}
+    kept, coded = (set(map(folded, as_list(own))) for own in (text, codes))
     free = {name: cells.text for name, cells in columns.items() if folded(name) not in kept}
     numeric = {name: values for name, values in free.items() if _may_be_numbers(values)}
     decimal = Decimals.of(numeric.values(), reading.decimal, usual_decimal)
@@ -45,6 +45,8 @@ def typed_frame(
         values = _booleans(cells.text) if name in free else None
         if values is None and name in numeric:
             values = _numbers(cells.text, decimal.mark)
+        if values is not None and folded(name) in coded and _loses_a_code(cells.text, values):
+            values = None
         frame[name] = _spread(cells.text if values is None else values, cells, index)
     table = pd.DataFrame(frame, index=index, copy=False)
     if decimal.mark:
@@ -127,6 +129,14 @@ def _numbers(text: pa.Array, decimal: str | None) -> pa.Array | None:
     if matches(plain.drop_null(), numerals.INTEGER).all():
         return numerals.as_integers(plain)
     return pc.cast(plain, pa.float64())
+
+
+def _loses_a_code(text: pa.Array, values: pa.Array) -> bool:
+    """Whether 250.1 and 250.10 would merge, or the answer None would become missing."""
+    if not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
+        return False
+    merged = len(values.drop_null().unique()) < len(text.filter(values.is_valid()).unique())
+    return merged or bool(among(pc.ascii_lower(text), ("none",)).any())
 
 
 def _spread(values: pa.Array, cells: Cells, index: pd.Index) -> pd.Series:
