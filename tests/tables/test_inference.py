@@ -81,6 +81,8 @@ def test_an_identifier_keeps_no_values_and_can_be_overridden():
             "'01/02/2024' in row 1.*--date-order dmy or --date-order mdy",
         ),
         (["24/01/05", "24/01/28"], "dmy or ymd"),
+        (["6/15/75", "1/31/55"], "'1/31/55' in row 1.*1955 or 2055.*four digits"),
+        ([f"31-Jan-{year % 100:02}" for year in range(1920, 2020)], "1968 or 2068"),
         ([[1], [2]], "nested"),
     ],
 )
@@ -96,6 +98,12 @@ def test_the_flag_settles_the_order(order, day):
     column = infer(["01/02/03"], order=order)
     assert column.to_number("01/02/03") == pd.Timestamp(day).timestamp()
     assert column.from_numbers([column.to_number(day)])[0] == "01/02/03"
+
+
+@pytest.mark.parametrize("years", [range(1998, 2004), range(1970, 2026), [1975, 2020]])
+def test_two_digit_years_may_cross_the_century(years):
+    cells = pd.Series([f"1/31/{year % 100:02}" for year in years])
+    assert pd.to_datetime(infer(cells).to_numbers(cells), unit="s").year.tolist() == list(years)
 
 
 def test_labels_do_not_depend_on_row_order():

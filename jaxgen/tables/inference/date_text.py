@@ -13,7 +13,7 @@ from jaxgen.tables.columns import Column
 from jaxgen.tables.distinct import Distinct, matches
 from jaxgen.tables.markers import note_marker, recurring_marker
 from jaxgen.tables.reading import Reading
-from jaxgen.tables.spelling.dates import DAY, Stamps, find_pattern, looks_dated
+from jaxgen.tables.spelling.dates import DAY, Stamps, find_pattern, from_seconds, looks_dated
 from jaxgen.tables.spelling.numerals import not_available
 
 _log = logging.getLogger(__name__)
@@ -50,6 +50,7 @@ def dates_in_text(blank: Column, distinct: Distinct, reading: Reading) -> Column
             "like the rest. Correct it, declare it with --missing, set --date-order, "
             "or name the column in --categorical."
         )
+    _check_century(distinct, stamps, seconds)
     pattern = find_pattern(text.filter(present), order)
     column = replace(blank, kind="date", date_order=order, date_pattern=pattern, marker=marker)
     note_marker(column.name, marker)
@@ -62,6 +63,22 @@ def _only_resemble_dates(text: pa.Array, stamps: Stamps, shaped: np.ndarray) -> 
         return False
     unread = [np.isnan(stamps.seconds(order)[shaped]).mean() for order in ("dmy", "mdy", "ymd")]
     return min(unread) > (_RARE_SHARE if matches(text, r".*\..*").any() else 0)
+
+
+def _check_century(distinct: Distinct, stamps: Stamps, seconds: np.ndarray) -> None:
+    """Refuse two-digit years that lie as close together in other centuries as in 1969 to 2068."""
+    in_full = matches(stamps.days.dictionary, r".*\d{4}.*")[stamps.days.indices]
+    short = stamps.has_day & ~in_full & ~np.isnan(seconds)
+    if not short.any():
+        return
+    moments = from_seconds(seconds[short], np.dtype("datetime64[s]"))
+    years = np.unique(moments.astype("datetime64[Y]").astype(int)) + 1970
+    if np.diff(years).max(initial=0) >= 100 - np.ptp(years):
+        raise InputError(
+            f"{distinct.first(short & (seconds == seconds[short].max()))}, whose year may be "
+            f"{years[-1] - 100} or {years[-1]}. Write the years with four digits, or leave the "
+            "column out with --ignore."
+        )
 
 
 def _on_one_clock(column: Column, seconds: np.ndarray, offsets: np.ndarray) -> Column:
