@@ -98,7 +98,9 @@ class Codebook:
             return np.arange(len(distinct.values)), self._categories(distinct)
         numbers, unreadable = self.numbers(distinct)
         if self.width is not None:
-            numbers = np.floor((numbers + self.measure.offset) / self._stride)
+            ratios = (numbers + self.measure.offset) / self._stride
+            nearest = np.rint(ratios)  # 0.3 / 0.1 falls just short of 3
+            numbers = np.where(np.isclose(ratios, nearest, 1e-15, 0), nearest, np.floor(ratios))
         elif self.edges is not None:
             numbers = np.where(np.isnan(numbers), np.nan, np.searchsorted(self.edges, numbers))
         positions, found = pd.factorize(numbers, use_na_sentinel=False)

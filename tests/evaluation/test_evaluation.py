@@ -75,6 +75,12 @@ def test_a_width_bins_by_the_floor():
     }
 
 
+def test_a_value_on_an_edge_starts_its_bin():
+    test = column(np.arange(-50, 50) / 10)
+    margin = Reference(test, bins={"x": 0.1}).evaluate(column([0.3, 0.39])).margin("x")
+    assert len(margin) == 100 and margin.generated["[0.3, 0.4)"] == 1
+
+
 def test_many_values_get_equal_mass_bins_unless_declared():
     test = column(np.r_[np.arange(200) ** 2.0, np.nan])
     margin = Reference(test).evaluate(column([-5, 1e9])).margin("x")
