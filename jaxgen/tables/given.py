@@ -77,7 +77,7 @@ def read_given(
         found = [dataclasses.replace(c, date_order=reading.date_order) for c in found]
     numbers = {c.name: c.to_numbers(frame[c.name], unseen=unseen) for c in found}
     if unseen != "error":
-        _warn_of_unseen(frame, numbers)
+        _warn_of_unseen(frame, {c.name: numbers[c.name] for c in found if c.kind == "category"})
     return Given(frame, found, numbers)
 
 

@@ -23,3 +23,10 @@ def test_a_comma_that_may_be_decimal_is_not_taken_for_thousands(tmp_path):
 
 def test_numbers_held_as_text_are_given_in_their_own_spelling():
     assert numbers(["$1,200.50", "$3.25"], {"x": "$1,759"}) == [1759]
+
+
+def test_only_categories_are_reported_as_unseen(caplog):
+    numbers(["1.5", "2.5", "N"] * 5, {"x": ["1.5", "N"]}, unseen="missing")
+    assert "unseen" not in caplog.text
+    numbers(["a", "b"], {"x": ["a", "c"]}, unseen="missing")
+    assert "unseen in training, taken as unknown: 1" in caplog.text
