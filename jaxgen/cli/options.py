@@ -81,15 +81,15 @@ def define_given(values: flags.FlagValues) -> None:
 
 
 def given(values: flags.FlagValues) -> Any:
-    """`--given` as a dict, or as a file together with the flags that say how to read it."""
-    from jaxgen.tables.given import Told
+    """`--given` as a dict or a file, together with the flags that say how to read it."""
+    from jaxgen.tables.given import told
     from jaxgen.tables.reading import Reading
 
-    if not values.given:
+    if not (source := values.given):
         return None
-    if "=" in values.given and not os.path.exists(values.given):
-        return pairs(next(csv.reader([values.given])), "column=value")
-    return Told(values.given, Reading(**reading(values)))
+    if "=" in source and not os.path.exists(source):
+        source = pairs(next(csv.reader([source])), "column=value")
+    return told(source, Reading(**reading(values)))
 
 
 _READING = {

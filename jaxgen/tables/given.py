@@ -3,8 +3,8 @@
 import dataclasses
 import logging
 import os
-from collections.abc import Hashable, Sequence
-from typing import NamedTuple
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,8 +29,18 @@ class Told(os.PathLike):
         return self.path
 
 
+class ToldValues(dict):
+    """The same for values by column, as they are typed on a command line."""
+
+    def __init__(self, values: Mapping[Any, Any], reading: Reading) -> None:
+        super().__init__(values)
+        self.reading = reading
+
+
 def told(source: Source, reading: Reading) -> Source:
-    """A file together with how to read it; any other source as it is."""
+    """A file or a dict together with how to read it; a DataFrame as it is."""
+    if isinstance(source, Mapping):
+        return ToldValues(source, reading)
     return Told(os.fspath(source), reading) if isinstance(source, str | os.PathLike) else source
 
 
@@ -62,7 +72,7 @@ def read_given(
 ) -> Given:
     """The numbers of `columns` in `source`, which must have them all unless they are `optional`."""
     reading = Reading(missing=reading.missing)  # the training file's layout need not be this one's
-    if isinstance(source, Told):
+    if isinstance(source, Told | ToldValues):
         markers = reading.missing + source.reading.missing
         reading = dataclasses.replace(source.reading, missing=markers)
     worded = [c.name for c in columns if c.labels and all(isinstance(v, str) for v in c.labels)]
