@@ -16,7 +16,7 @@ from jaxgen.errors import InputError
 
 def define(values: flags.FlagValues) -> None:
     time = "column of dates and times, or a date column and one of the time of day or the hour"
-    flags.DEFINE_list("time", None, time, flag_values=values)
+    options.define_lists(values, {"time": time})
     meanings = {
         "count": "column of the arrivals in each interval; leave out for a log",
         "out": "file for generated arrivals: .csv, .tsv, .csv.gz, .parquet or .xlsx; - prints CSV",

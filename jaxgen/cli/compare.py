@@ -16,7 +16,7 @@ from jaxgen.cli import options, results
 def define(values: flags.FlagValues) -> None:
     options.define_roles(values)
     meaning = "names from `jaxgen models`, or all (default: a few that fit in minutes)"
-    flags.DEFINE_list("models", None, meaning, flag_values=values)
+    options.define_lists(values, {"models": meaning})
     flags.DEFINE_integer("seeds", 3, "how many times to fit each model", flag_values=values)
     flags.DEFINE_float("holdout", 0.2, "share of the rows to hold out", flag_values=values)
     meaning = "held-out rows of your own, such as the latest; all of DATA is then fitted"

@@ -21,7 +21,7 @@ def define(values: flags.FlagValues) -> None:
         "household": "column that says which rows are the persons of one household",
     }
     options.define_strings(values, meanings)
-    flags.DEFINE_list("categorical", None, "columns never to bin", flag_values=values)
+    options.define_lists(values, {"categorical": "columns never to bin"})
     flags.DEFINE_bool("privacy", False, "also run the privacy attacks", flag_values=values)
     meaning = "how many to draw from a population model (default: 102400 rows, 40960 households)"
     flags.DEFINE_float("n", None, meaning, lower_bound=1, flag_values=values)

@@ -31,9 +31,9 @@ def define(values: flags.FlagValues) -> None:
     rule = 'what no generated row may break, such as "age < 16 implies not driver"; repeatable'
     flags.DEFINE_multi_string("rule", None, rule, flag_values=values)
     lags = "how many of its own past values the target depends on, or a list of which"
-    flags.DEFINE_list("lags", None, lags, flag_values=values)
+    options.define_lists(values, {"lags": lags})
     series = "with --lags, columns that tell separate sequences apart"
-    flags.DEFINE_list("series", None, series, flag_values=values)
+    options.define_lists(values, {"series": series})
     options.define_seed(values)
     options.define_config(values)
     options.define_reading(values)

@@ -31,10 +31,24 @@ def define_strings(values: flags.FlagValues, meanings: Mapping[str, str]) -> Non
         flags.DEFINE_string(name, None, meaning, flag_values=values)
 
 
-def define_lists(values: flags.FlagValues, meanings: Mapping[str, str]) -> None:
-    """The same, for values with commas between them."""
+class _ListFlag(flags.Flag):
+    """absl's own list flag keeps only its last occurrence."""
+
+    value: Any
+
+    def parse(self, argument: Any) -> None:
+        earlier = self.value if self.present else []
+        super().parse(argument)
+        self.value = [*earlier, *self.value]
+
+
+def define_lists(
+    values: flags.FlagValues, meanings: Mapping[str, str], default: str | None = None
+) -> None:
+    """The same, for values with commas between them. A repeated flag adds to them."""
     for name, meaning in meanings.items():
-        flags.DEFINE_list(name, None, meaning, flag_values=values)
+        flag = _ListFlag(flags.ListParser(), flags.CsvListSerializer(","), name, default, meaning)
+        flags.DEFINE_flag(flag, values)
 
 
 def define_seed(values: flags.FlagValues) -> None:
@@ -103,7 +117,7 @@ _READING = {
 
 def define_reading(values: flags.FlagValues) -> None:
     """The flags that settle how a file is read; they mirror `tables.reading.Reading`."""
-    flags.DEFINE_list("missing", [], "markers of a missing value, such as N,?", flag_values=values)
+    define_lists(values, {"missing": "markers of a missing value, such as N,?"}, default="")
     define_strings(values, _READING)
 
 

@@ -12,7 +12,7 @@ from jaxgen.errors import InputError
 
 
 def define(values: flags.FlagValues) -> None:
-    flags.DEFINE_list("levels", "0.05,0.5,0.95", "levels between 0 and 1", flag_values=values)
+    options.define_lists(values, {"levels": "levels between 0 and 1"}, default="0.05,0.5,0.95")
     options.define_given(values)
 
 

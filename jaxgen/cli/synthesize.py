@@ -25,7 +25,7 @@ def define(values: flags.FlagValues) -> None:
         "model", "masked", "masked makes new households; clone copies the seed", flag_values=values
     )
     flags.DEFINE_string("report", None, "also write the fit as an HTML page", flag_values=values)
-    flags.DEFINE_list("categorical", [], "numeric columns that are codes", flag_values=values)
+    options.define_lists(values, {"categorical": "numeric columns that are codes"}, default="")
     flags.DEFINE_integer("pool", None, "households to generate and choose from", flag_values=values)
     options.define_seed(values)
     options.define_config(values)
