@@ -92,14 +92,15 @@ def compare(
         check_destination(report, [data, test])
 
     train = read_table(data, how, codes=categorical)
-    if test is None:
-        most = (InputContest if has_target else PopulationContest).most_held_out
-        train, test = _split(train, holdout, most, seed)
     roles: dict[str, Any]
     roles = {"target": target, "categorical": categorical, "numeric": numeric, "weight": weight}
     base = define_problem(train, columns=columns, ignore=ignore, **roles, **reading)
     # What that left out, and said so, is not met again by each candidate.
     train, roles["columns"] = train.iloc[base.kept], list(base.schema.by_name)
+    if test is None:  # only now, since its gaps would hide a running id
+        most = (InputContest if has_target else PopulationContest).most_held_out
+        train, test = _split(train, holdout, most, seed)
+        base = define_problem(train, **roles, **reading)
     runtime.prepare()
     contest: InputContest | PopulationContest
     if has_target:

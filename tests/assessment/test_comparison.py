@@ -69,6 +69,13 @@ def test_held_out_rows_reach_neither_the_fit_nor_the_schema(monkeypatch):
     assert seen[1][0].schema.to_json() == problem.schema.to_json()
 
 
+def test_a_running_id_is_left_out_as_in_fit(monkeypatch):
+    seen = watch_fits(monkeypatch)
+    rows = services().assign(instant=range(1, 1251))
+    jaxgen.compare(rows, models="empirical", holdout=0.3, **INPUTS)
+    assert "instant" not in seen[0][0].schema.by_name
+
+
 def test_weights_count_in_fitting_and_in_scoring():
     rows = services().assign(weight=1.0)
     rows.loc[::2, ["minutes", "weight"]] = 1000.0, 1e-7
