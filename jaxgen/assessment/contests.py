@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError
-from jaxgen.evaluation.reference import Reference, unbinned
+from jaxgen.evaluation.reference import Reference
 from jaxgen.fitted.input_model import InputModel
 from jaxgen.fitted.population_model import PopulationModel
 from jaxgen.fitting.problem import Problem
@@ -118,8 +118,8 @@ class PopulationContest:
             train,
             columns=[column.name for column in columns],
             bins=bins,
-            categorical=unbinned([c.name for c in columns if c.kind == "category"], bins),
             weight=weight,
+            learned=columns,
             **reading,
         )
         if not reference.held_out_scores:

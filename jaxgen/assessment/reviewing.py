@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from jaxgen import api
 from jaxgen.errors import InputError
-from jaxgen.evaluation.reference import Reference, unbinned
+from jaxgen.evaluation.reference import Reference
 from jaxgen.fitted import checkpoint
 from jaxgen.fitted.base import Fitted, Sampler, checked_count
 from jaxgen.fitted.input_model import InputModel
@@ -19,8 +19,8 @@ from jaxgen.reports.observed import Observed
 from jaxgen.reports.population_review import PopulationReview
 from jaxgen.tables.files import Source, read_table
 from jaxgen.tables.formats import PARQUET
-from jaxgen.tables.given import told
-from jaxgen.tables.names import Names, as_list
+from jaxgen.tables.given import told, worded
+from jaxgen.tables.names import Names
 from jaxgen.tables.reading import Reading, reading_from
 
 if TYPE_CHECKING:
@@ -137,30 +137,24 @@ def _review_population(
     if isinstance(inner, HouseholdModel):
         choices["household"] = choices["household"] or inner.ids.name
         missing, rows, history, count = inner.missing, inner.persons, None, GENERATED_HOUSEHOLDS
+        columns = [*inner.source.home_columns, *inner.source.person_columns]
     elif isinstance(inner, Fitted):
         missing, rows, history = inner.reading.missing, inner.rows, inner.history
-        count = GENERATED_ROWS
+        count, columns = GENERATED_ROWS, list(inner.schema.columns)
     else:
         raise InputError(f"evaluate scores input and population models, not {model.kind}.")
     if choices["weight"] is None and inner.weight is not None:
-        test, choices["weight"] = _with_training_weight(test, inner.weight, how)
-    types = model.columns["type"]
-    categories = unbinned(types.index[types.str.contains("category")], choices["bins"])
-    choices["categorical"] = categories + as_list(choices["categorical"])
+        test = read_table(test, how, text=worded(columns), codes=choices["categorical"])
+        if inner.weight in test:  # a model of a weighted survey describes the weighted population
+            _log.info("Weighting the held-out rows by %r, as in training.", inner.weight)
+            choices["weight"] = inner.weight
+    names = list(model.columns.index)
+    choices["learned"] = [column for column in columns if column.name in names]
     choices["missing"] = (*missing, *Reading(missing=choices.get("missing", ())).missing)
-    reference = Reference(test, train, columns=list(types.index), **choices)
+    reference = Reference(test, train, columns=names, **choices)
     evaluation = reference.evaluate(model.sample(count if n is None else n, seed=seed))
     attacks = evaluation.privacy(seed) if privacy else None
     return PopulationReview(evaluation, model.title, rows, model.holds_rows, attacks, history)
-
-
-def _with_training_weight(test: Source, weight: Hashable, how: Reading) -> tuple[Source, Hashable]:
-    """A model of a weighted survey describes the weighted population, so it is scored on that."""
-    frame = read_table(test, how)
-    if weight not in frame:
-        return frame, None
-    _log.info("Weighting the held-out rows by %r, as in training.", weight)
-    return frame, weight
 
 
 def _refuse(subject: str, **arguments: Any) -> None:

@@ -19,6 +19,7 @@ from jaxgen.tables.distinct import Distinct, holds_text
 from jaxgen.tables.inference import infer_columns
 from jaxgen.tables.inference.date_text import dates_in_text
 from jaxgen.tables.inference.number_text import numbers_in_text
+from jaxgen.tables.markers import without_markers
 from jaxgen.tables.names import folded
 from jaxgen.tables.reading import Reading
 from jaxgen.tables.spelling.dates import DAY
@@ -167,16 +168,21 @@ def fit_codebook(
     *,
     width: float | None = None,
     categorical: bool = False,
+    learned: Column | None = None,
 ) -> Codebook:
-    """Decide from a column of the test table how to read and bin it. It has no codes yet."""
+    """Decide from a column of the test table how to read and bin it. It has no codes yet.
+
+    `learned` is the column as a model has it. Such a category is binned only if given a width.
+    """
+    categorical |= learned is not None and learned.kind == "category"
     name = test.series.name
     if width is None and (categorical or isinstance(test.series.dtype, pd.CategoricalDtype)):
         with contextlib.suppress(InputError):  # categories that only resemble dates
-            measure = _measure(test, reading, forced=False)
+            measure = _measure_as(learned, test, reading, forced=False)
             if measure is not None and measure.kind == "date":
                 return Codebook(name, reading, measure)
         return Codebook(name, reading)
-    measure = _measure(test, reading, forced=width is not None)
+    measure = _measure_as(learned, test, reading, forced=width is not None)
     book = Codebook(name, reading, measure, ordered=measure is not None, width=width)
     if measure is None or width is not None or len(test.values) <= EQUAL_MASS_BINS:
         return book
@@ -193,6 +199,24 @@ def _equal_mass_edges(numbers: np.ndarray, mass: np.ndarray) -> np.ndarray | Non
     targets = running[-1] * np.arange(1, EQUAL_MASS_BINS) / EQUAL_MASS_BINS
     # Capped, so that a common highest value gets a bin of its own as a common lowest one does.
     return values[np.unique(np.minimum(np.searchsorted(running, targets), len(values) - 2))]
+
+
+def _measure_as(
+    learned: Column | None, test: Distinct, reading: Reading, forced: bool
+) -> Column | None:
+    """`_measure` with a model's marker and date order, which few test rows may not show."""
+    if learned is None or learned.kind == "category":
+        return _measure(test, reading, forced)
+    if learned.marker:
+        reading = replace(reading, missing=(*reading.missing, learned.marker))
+        test = Distinct.of(without_markers(test.series, reading.missing))
+    try:
+        found = _measure(test, reading, forced or learned.kind != "date")
+    except InputError:
+        if reading.date_order or not learned.date_order:
+            raise
+        found = _measure(test, replace(reading, date_order=learned.date_order), forced)
+    return found and replace(found, date_order=found.date_order or learned.date_order)
 
 
 def _measure(test: Distinct, reading: Reading, forced: bool) -> Column | None:

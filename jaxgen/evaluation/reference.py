@@ -7,7 +7,7 @@ evaluation.scores, evaluation.margin("age"), evaluation.impossible_pairs()
 
 import functools
 import math
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -21,8 +21,10 @@ from jaxgen.evaluation.codebook import Codebook, fit_codebook
 from jaxgen.evaluation.scores import Evaluation
 from jaxgen.metrics.counting import Sample
 from jaxgen.tables import limits
+from jaxgen.tables.columns import Column
 from jaxgen.tables.distinct import Distinct
 from jaxgen.tables.files import Source, read_table
+from jaxgen.tables.given import worded
 from jaxgen.tables.names import Names, find_column, find_columns, folded
 from jaxgen.tables.reading import reading_from
 from jaxgen.tables.weights import weights_in
@@ -70,7 +72,8 @@ class Reference:
     """The real tables, read and coded once, against which generated tables are scored.
 
     `columns` are those to score, by default all of the test table's, less the weight and the
-    household id. Real rows of zero weight are left out.
+    household id. Real rows of zero weight are left out. `learned` are a model's own columns, which
+    bring their categories, markers and date order.
     """
 
     def __init__(
@@ -83,10 +86,13 @@ class Reference:
         categorical: Names = None,
         weight: Hashable = None,
         household: Hashable = None,
+        learned: Sequence[Column] = (),
         **reading: Any,
     ) -> None:
         self.reading = reading_from(reading, Reference)
-        self._read = functools.partial(read_table, reading=self.reading, codes=categorical)
+        self._read = functools.partial(
+            read_table, reading=self.reading, text=worded(learned), codes=categorical
+        )
         frame = self._read(test)
         self.weight = _find_one(frame, weight, "weight column")
         self.household = _find_one(frame, household, "household column")
@@ -98,11 +104,14 @@ class Reference:
         declared = find_columns(frame, categorical, "categorical column")
         widths = _widths(frame, bins, declared)
         self.test_rows, weights = self._rows(frame, "test")
+        known = dict(zip(_find(frame, [c.name for c in learned], "test"), learned, strict=True))
 
         def fit(name: Any) -> tuple[Codebook, np.ndarray]:
             values = Distinct.of(self.test_rows[name])
-            width, as_is = widths.get(name), name in declared
-            book = fit_codebook(values, self.reading, weights, width=width, categorical=as_is)
+            width, as_is, own = widths.get(name), name in declared, known.get(name)
+            book = fit_codebook(
+                values, self.reading, weights, width=width, categorical=as_is, learned=own
+            )
             return book.code(values)
 
         self.codebooks, codes = _code_columns(fit, self.columns, "test")
@@ -161,12 +170,6 @@ class Reference:
         return _code_columns(
             lambda book: book.code(Distinct.of(rows[book.name])), self.codebooks, role
         )
-
-
-def unbinned(categories: Iterable[Hashable], bins: Mapping[Any, float] | None) -> list[Hashable]:
-    """A model's categories are scored as they are, unless the user gives them a bin width."""
-    binned = set(map(folded, bins or ()))
-    return [name for name in categories if folded(name) not in binned]
 
 
 def _code_columns(

@@ -29,7 +29,7 @@ class Population(NamedTuple):
     reading: dict[str, Any]
 
     def reference(self, train_rows: int) -> Reference:
-        roles = {key: self.roles.get(key) for key in ("categorical", "weight")}
+        roles: dict[str, Any] = {key: self.roles.get(key) for key in ("categorical", "weight")}
         test, train = self.table[train_rows:], self.table[:train_rows]
         return Reference(test, train, bins=self.bins, **roles, **self.reading)
 

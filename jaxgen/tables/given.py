@@ -75,8 +75,7 @@ def read_given(
     if isinstance(source, Told | ToldValues):
         markers = reading.missing + source.reading.missing
         reading = dataclasses.replace(source.reading, missing=markers)
-    worded = [c.name for c in columns if c.labels and all(isinstance(v, str) for v in c.labels)]
-    frame = _with_model_names(read_table(source, reading, text=worded), columns)
+    frame = _with_model_names(read_table(source, reading, text=worded(columns)), columns)
     if lacking := [column.name for column in columns if column.name not in frame and not optional]:
         raise InputError(
             f"The rows lack {', '.join(map(repr, lacking))}, which the model needs. "
@@ -89,6 +88,11 @@ def read_given(
     if unseen != "error":
         _warn_of_unseen(frame, {c.name: numbers[c.name] for c in found if c.kind == "category"})
     return Given(frame, found, numbers)
+
+
+def worded(columns: Sequence[Column]) -> list[Hashable]:
+    """The columns whose categories are text, however much they look like numbers in a file."""
+    return [c.name for c in columns if c.labels and all(isinstance(v, str) for v in c.labels)]
 
 
 def _warn_of_unseen(frame: pd.DataFrame, numbers: dict[Hashable, np.ndarray]) -> None:

@@ -56,6 +56,12 @@ def test_a_copier_that_runs_alone_is_not_recommended():
     assert verdict.grade == Grade.POOR and "not fit for use" in verdict.headline
 
 
+def test_a_marker_need_not_recur_in_the_held_out_rows():
+    rows = services(10_000).astype(str)
+    rows.loc[:39, "minutes"] = "N"
+    assert jaxgen.compare(rows, models="clone", seeds=1)["rank"].item() == 1
+
+
 def test_held_out_rows_reach_neither_the_fit_nor_the_schema(monkeypatch):
     seen = watch_fits(monkeypatch)
     rows = services().assign(minutes=np.arange(1250) + 0.5)
