@@ -14,7 +14,7 @@ def check_output(path: str | os.PathLike[str], inputs: Iterable[object] = ()) ->
     """Refuse an output that is one of `inputs` or cannot be made. Creates nothing.
 
     Inputs that are not paths, such as DataFrames and None, are passed over. The output may be an
-    existing folder; `replacing` is what insists on a file.
+    existing folder; `check_file_output` is what insists on a file.
     """
     name = os.fspath(path)
     if not name.strip():
@@ -38,6 +38,17 @@ def check_output(path: str | os.PathLike[str], inputs: Iterable[object] = ()) ->
             raise InputError(f"Cannot write {name}: {place} is read-only. Choose another output.")
 
 
+def check_file_output(path: str | os.PathLike[str], inputs: Iterable[object] = ()) -> None:
+    check_output(path, inputs)
+    if _resolved(path).is_dir() or os.fspath(path).endswith(("/", os.sep)):
+        raise InputError(f"Cannot write {os.fspath(path)}: it is a folder. Give a file name.")
+
+
+def write_text(path: str | os.PathLike[str], text: str) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(text, "utf-8", errors="replace")  # a file's name may be no Unicode
+
+
 @contextlib.contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a temporary file that becomes `path` if the block succeeds, and is removed if not.
@@ -48,10 +59,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     if _is_stream(path):
         yield Path(path)
         return
-    check_output(path)
+    check_file_output(path)
     target = _resolved(path)
-    if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
-        raise InputError(f"Cannot write {os.fspath(path)}: it is a folder. Give a file name.")
     temporary = target.with_name(f".partial-{secrets.token_hex(4)}-{Path(path).name[-50:]}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)

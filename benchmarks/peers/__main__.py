@@ -15,8 +15,8 @@ from pathlib import Path
 import jax
 from absl import app, flags
 
+from jaxgen.atomic import write_text
 from jaxgen.errors import InputError, unknown
-from jaxgen.studies.report import write_text
 
 from . import cells, datasets, report
 from .environments import Failure

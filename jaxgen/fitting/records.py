@@ -11,7 +11,7 @@ import pandas as pd
 
 import jaxgen
 from jaxgen import runtime
-from jaxgen.atomic import check_output, replacing
+from jaxgen.atomic import check_output, write_text
 from jaxgen.errors import InputError
 from jaxgen.fitted.base import Sampler
 from jaxgen.layout import Array
@@ -58,12 +58,9 @@ def write_fit(folder: Path, model: Sampler, flags: Mapping[str, Any]) -> None:
     configs = dict(_found("config", facts))
     config = configs["model"] if list(configs) == ["model"] else configs
     record = {"model": model.title, "seed": flags["seed"], "flags": flags, "config": config}
-    text = json.dumps(record | environment(), indent=1)
-    with replacing(folder / _RECORD) as temporary:
-        temporary.write_text(text, encoding="utf-8")
+    write_text(folder / _RECORD, json.dumps(record | environment(), indent=1))
     if text := curves(dict(_found("history", arrays)), "part"):
-        with replacing(folder / _CURVES) as temporary:
-            temporary.write_text(text, encoding="utf-8")
+        write_text(folder / _CURVES, text)
     else:
         (folder / _CURVES).unlink(missing_ok=True)  # an earlier model's
 

@@ -12,7 +12,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import jaxgen
-from jaxgen.atomic import check_output, replacing
+from jaxgen.atomic import check_file_output, write_text
 from jaxgen.errors import InputError
 from jaxgen.reports.charts import as_svg
 from jaxgen.reports.verdict import Verdict
@@ -107,9 +107,7 @@ class Report:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         check_destination(path)
-        page = self.html()
-        with replacing(path) as temporary:
-            temporary.write_text(page, "utf-8", errors="replace")
+        write_text(path, self.html())
 
     def __repr__(self) -> str:
         return f"{self.subject}\n{self.scope}\n\n{self.verdict}"
@@ -136,9 +134,7 @@ class Report:
 
 def check_destination(path: str | os.PathLike[str], inputs: Iterable[object] = ()) -> None:
     """Refuse, before any work, a path that a report cannot or should not be written to."""
-    check_output(path, inputs)
-    if os.path.isdir(os.path.expanduser(path)):
-        raise InputError(f"Cannot write {os.fspath(path)}: it is a folder. Give a file name.")
+    check_file_output(path, inputs)
     if not os.fspath(path).lower().endswith((".html", ".htm")):
         raise InputError(f"A report's name must end in .html, unlike {os.fspath(path)}.")
 

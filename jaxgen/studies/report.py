@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 from matplotlib.figure import Figure
 
-from jaxgen.atomic import replacing
+from jaxgen.atomic import replacing, write_text
 
 _SHARES = ("ssciot", "ssott", "copies", "structural_zeros")
 
@@ -43,11 +43,6 @@ def write_report(folder: Path, report: Report, title: str, troubled: pd.DataFram
             figure.savefig(temporary, dpi=130)
         page.append(f"![{name}](figures/{name}.png)")
     write_text(folder / "report.md", "\n\n".join(filter(None, page)) + "\n")
-
-
-def write_text(path: Path, text: str) -> None:
-    with replacing(path) as temporary:
-        temporary.write_text(text, encoding="utf-8")
 
 
 def markdown(table: pd.DataFrame) -> str:

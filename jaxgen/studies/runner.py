@@ -17,11 +17,12 @@ import pandas as pd
 
 import jaxgen
 from jaxgen import hosts, runtime, settings
+from jaxgen.atomic import write_text
 from jaxgen.errors import InputError, unknown
 from jaxgen.fitting.resuming import discard_checkpoints
 from jaxgen.studies import STUDIES
 from jaxgen.studies.plan import Cell, Outcome, Plan, digest
-from jaxgen.studies.report import write_report, write_text
+from jaxgen.studies.report import write_report
 from jaxgen.studies.workdir import Workdir, entry_for
 
 _log = logging.getLogger(__name__)

@@ -13,11 +13,10 @@ import pandas as pd
 from ml_collections import ConfigDict
 
 from jaxgen import settings
-from jaxgen.atomic import check_output
+from jaxgen.atomic import check_output, write_text
 from jaxgen.errors import InputError
 from jaxgen.fitting.records import curves, environment
 from jaxgen.studies.plan import Cell, Outcome, Scratch
-from jaxgen.studies.report import write_text
 
 _RECORD = "study.json"
 # Not "scratch": on a host that only helped with a study, that is all there is.

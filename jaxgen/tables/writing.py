@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from jaxgen.atomic import check_output, replacing
+from jaxgen.atomic import check_file_output, replacing
 from jaxgen.errors import InputError
 from jaxgen.tables import limits
 from jaxgen.tables.formats import PARQUET
@@ -22,10 +22,8 @@ def check_table_output(
     path: str | os.PathLike[str], *, inputs: Iterable[object] = (), rows: int | None = None
 ) -> None:
     """Refuse what `write_table` would, for callers that have slow work to do before writing."""
-    check_output(path, inputs)
+    check_file_output(path, inputs)
     form, compression = extensions(Path(path))
-    if os.path.isdir(path):
-        raise InputError(f"Cannot write {os.fspath(path)}: it is a folder. Give a file name.")
     if form not in _SEPARATORS and (compression or form not in (*PARQUET, ".xlsx")):
         raise InputError(
             f"Cannot write a {form}{compression} file. End the name in .csv, .tsv, .csv.gz, "
