@@ -47,7 +47,7 @@ class Evaluation:
     @property
     def scores(self) -> dict[str, Any]:
         """What `evaluate` returns, without the privacy attacks."""
-        errors, matches, weights = self._errors, self._matches, self.generated.weights
+        errors, matches, weights = self.errors, self._matches, self.generated.weights
         trained = self.train is not None
         scores: dict[str, Any] = {f"srmse{order}": errors[order].mean for order in errors} | {
             "srmse3_pooled": errors[3].pooled,
@@ -79,7 +79,7 @@ class Evaluation:
 
     def srmse(self, order: int) -> pd.DataFrame:
         """The `srmse` of each subset of 1, 2 or 3 `columns` (a tuple of names), worst first."""
-        errors = self._errors[order]
+        errors = self.errors[order]
         names = [tuple(self.columns[index] for index in subset) for subset in errors.subsets]
         table = pd.DataFrame({"columns": names, "srmse": errors.values})
         return table.sort_values("srmse", ascending=False, kind="stable", ignore_index=True)
@@ -115,7 +115,7 @@ class Evaluation:
         }
 
     @functools.cached_property
-    def _errors(self) -> dict[int, Errors]:
+    def errors(self) -> dict[int, Errors]:
         return srmse(self.generated, self.test, self.sizes)
 
     @functools.cached_property

@@ -18,7 +18,6 @@ from jaxgen.errors import InputError
 from jaxgen.evaluation import Evaluation, Reference
 from jaxgen.fitted.population_model import PopulationModel
 from jaxgen.fitting.problem import define_problem
-from jaxgen.metrics.srmse import srmse
 from jaxgen.studies import population_data, population_report
 from jaxgen.studies.benchmark_tables import BENCHMARKS
 from jaxgen.studies.embeddings import shared_embedding
@@ -133,6 +132,5 @@ def _overrides(config: ConfigDict, scenario: _Scenario, name: str, encoding: str
 
 
 def _scores(evaluation: Evaluation) -> dict[str, float]:
-    errors = srmse(evaluation.generated, evaluation.test, evaluation.sizes, orders=(1, 2))
-    pooled = {f"srmse{order}_pooled": found.pooled for order, found in errors.items()}
+    pooled = {f"srmse{order}_pooled": evaluation.errors[order].pooled for order in (1, 2)}
     return {k: v for k, v in evaluation.scores.items() if isinstance(v, float)} | pooled
