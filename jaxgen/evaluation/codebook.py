@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from jaxgen.errors import InputError
+from jaxgen.tables.calendar import DAY
 from jaxgen.tables.columns import Column
 from jaxgen.tables.distinct import Distinct, holds_text
 from jaxgen.tables.inference import infer_columns
@@ -22,8 +22,7 @@ from jaxgen.tables.inference.number_text import numbers_in_text
 from jaxgen.tables.markers import without_markers
 from jaxgen.tables.names import folded
 from jaxgen.tables.reading import Reading
-from jaxgen.tables.spelling.dates import DAY
-from jaxgen.tables.storage import numpy_dtype, plain_values
+from jaxgen.tables.storage import as_written, numpy_dtype, plain_values
 from jaxgen.tables.to_numbers import decimal_mark, encode
 
 EQUAL_MASS_BINS = 20
@@ -82,7 +81,7 @@ class Codebook:
     def numbers(self, distinct: Distinct) -> tuple[np.ndarray, np.ndarray]:
         """Each distinct value of a measured column as a number, and whether it is unreadable."""
         assert self.measure is not None
-        column, values = self.measure, pd.Series(_as_written(distinct.values), name=self.name)
+        column, values = self.measure, pd.Series(as_written(distinct.values), name=self.name)
         values.attrs["decimal"] = decimal_mark(column, distinct)
         numbers, unreadable = encode(column, values)
         if self._dated and unreadable.any() and holds_text(distinct.values):
@@ -115,9 +114,7 @@ class Codebook:
 
     def _categories(self, distinct: Distinct) -> list[Any]:
         """Each value or, if it is another spelling of a known one, that one."""
-        values = [
-            None if value == "" else value for value in plain_values(_as_written(distinct.values))
-        ]
+        values = [None if value == "" else value for value in plain_values(distinct.values)]
         # Two values that one table tells apart, such as "01" and "1", are never merged.
         own, known = set(values), set(self.keys)
         spare = tuple(key for key in self.keys if key is not None and key not in own)
@@ -239,11 +236,3 @@ def _infer(values: pd.Index, reading: Reading) -> Column:
     if numpy_dtype(values.dtype).kind == "f":  # nothing to learn, and there may be millions
         return Column(values.name, "real", missing=reading.missing)
     return infer_columns(values.to_frame(index=False), reading, numeric=[values.name])[0]
-
-
-def _as_written(values: pd.Index) -> pd.Index:
-    """32-bit floats as the decimals that they stand for, so that 0.1 is 0.1 in both widths."""
-    if numpy_dtype(values.dtype) != np.float32:
-        return values
-    text = pa.array(values.to_numpy(np.float32)).cast(pa.string())
-    return pd.Index(np.asarray(text.cast(pa.float64())))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-DAY = 86_400.0
+DAY = 86_400
 YEAR = 365.2425 * DAY
 _CYCLE = 146_097  # days, after which the calendar repeats
 

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError, unknown
+from jaxgen.tables.calendar import DAY
 from jaxgen.tables.distinct import Distinct, about_cell, shown
 from jaxgen.tables.from_numbers import decode
 from jaxgen.tables.names import folded
-from jaxgen.tables.spelling.dates import DAY
 from jaxgen.tables.spelling.numerals import NOT_AVAILABLE, Numerals, marker_numbers
 from jaxgen.tables.storage import (
     Storage,

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from jaxgen.tables.calendar import DAY
 from jaxgen.tables.lattice import round_to_step
 from jaxgen.tables.spelling import date_numbers
-from jaxgen.tables.spelling.dates import DAY, from_seconds, write_dates
+from jaxgen.tables.spelling.dates import from_seconds, write_dates
 from jaxgen.tables.storage import numpy_dtype
 
 if TYPE_CHECKING:

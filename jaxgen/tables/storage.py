@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from jaxgen.errors import InputError
 
@@ -62,13 +63,19 @@ def time_zone(dtype: Any) -> Any:
     return getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None)
 
 
+def as_written(values: pd.Index) -> pd.Index:
+    """32-bit floats as the decimals that they stand for, so that 0.1 is 0.1 in both widths."""
+    if numpy_dtype(values.dtype) != np.float32:
+        return values
+    text = pa.array(values.to_numpy(np.float32)).cast(pa.string())
+    return pd.Index(np.asarray(text.cast(pa.float64())))
+
+
 def plain_values(values: pd.Index) -> list[Any]:
     """Python's own scalars in place of NumPy's; a float32 becomes the decimal that it prints as."""
-    if numpy_dtype(values.dtype) == np.float32:
-        return [float(str(value)) for value in values.to_numpy(np.float32)]
     return [
         value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
-        for value in values.tolist()
+        for value in as_written(values).tolist()
     ]
 
 

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from jaxgen.tables.calendar import DAY
 from jaxgen.tables.distinct import Distinct, among, holds_text, matches
 from jaxgen.tables.spelling import date_numbers
-from jaxgen.tables.spelling.dates import DAY, Stamps, to_seconds
+from jaxgen.tables.spelling.dates import Stamps, to_seconds
 from jaxgen.tables.spelling.numerals import (
     Numerals,
     ambiguous_number,

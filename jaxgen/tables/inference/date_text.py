@@ -9,11 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from jaxgen.errors import InputError
+from jaxgen.tables.calendar import DAY
 from jaxgen.tables.columns import Column
 from jaxgen.tables.distinct import Distinct, matches
 from jaxgen.tables.markers import note_marker, recurring_marker
 from jaxgen.tables.reading import Reading
-from jaxgen.tables.spelling.dates import DAY, Stamps, find_pattern, from_seconds, looks_dated
+from jaxgen.tables.spelling.dates import Stamps, find_pattern, from_seconds, looks_dated
 from jaxgen.tables.spelling.numerals import not_available
 
 _log = logging.getLogger(__name__)

@@ -5,8 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
+from jaxgen.tables.calendar import DAY
 from jaxgen.tables.names import words
-from jaxgen.tables.spelling.dates import DAY, from_seconds, to_seconds
+from jaxgen.tables.spelling.dates import from_seconds, to_seconds
 
 COMPACT, SERIAL = "yyyymmdd", "spreadsheet"
 FORMS = (COMPACT, SERIAL)

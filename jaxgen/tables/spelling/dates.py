@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from jaxgen.tables.calendar import DAY
 from jaxgen.tables.distinct import as_mask, joined, matches, sample
 
-DAY = 86_400
 _MONTHS = pa.array(
     "January February March April May June July August September October November December".split()  # noqa: SIM905
 )
