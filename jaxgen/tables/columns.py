@@ -82,7 +82,8 @@ class Column:
 
     def to_numbers(self, series: pd.Series, *, unseen: str = "error") -> np.ndarray:
         """The float64 number of each value. `unseen="missing"` makes unseen categories NaN."""
-        series = pd.Series(series, copy=False).rename(self.name)
+        # pd.Series would drop the attrs, which hold the file's decimal mark.
+        series = (series if isinstance(series, pd.Series) else pd.Series(series)).rename(self.name)
         numbers, bad = self._read(series)
         if bad.any() and not (self.kind == "category" and unseen == "missing"):
             position = int(bad.argmax())

@@ -47,9 +47,12 @@ def encode(column: "Column", series: pd.Series) -> tuple[np.ndarray, np.ndarray]
 
 def decimal_mark(column: "Column", distinct: Distinct) -> str:
     """That of the file, or of a column learned from text, or else the one that the cells show."""
-    attrs = distinct.series.attrs
-    if "decimal" in attrs or column.cells == "text" or not holds_text(distinct.values):
-        return attrs.get("decimal", column.numerals.decimal)
+    stated, own = distinct.series.attrs.get("decimal"), column.numerals
+    if column.cells == "text" and stated not in (None, own.decimal):
+        # Our own output has 12,50 € beside plain numbers with a point.
+        return decimal_evidence(own.bare(distinct.text)) or stated
+    if stated or column.cells == "text" or not holds_text(distinct.values):
+        return stated or own.decimal
     text = distinct.text
     mark = decimal_evidence(text)
     unsure = matches(text, r"[-+(]?\d+,\d{3}[-)]?") & ~among(text, column.missing)

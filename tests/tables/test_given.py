@@ -21,8 +21,13 @@ def test_a_comma_that_may_be_decimal_is_not_taken_for_thousands(tmp_path):
     assert numbers([1.75, 2.5], {"x": ["1,759", "2,5"]}) == [1.759, 2.5]
 
 
-def test_numbers_held_as_text_are_given_in_their_own_spelling():
+def test_numbers_held_as_text_keep_their_mark_unless_the_file_shows_another(tmp_path):
     assert numbers(["$1,200.50", "$3.25"], {"x": "$1,759"}) == [1759]
+    path = tmp_path / "given.csv"
+    path.write_text("x;y\n$1,759;0,5\n")
+    assert numbers(["$1,200.50", "$3.25"], path) == [1.759]
+    path.write_text('x,y\n"12,50 kg",0.5\n')
+    assert numbers(["1,25 kg", "3,50 kg"], path) == [12.5]
 
 
 def test_only_categories_are_reported_as_unseen(caplog):
