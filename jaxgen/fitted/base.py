@@ -68,9 +68,10 @@ class Sampler(abc.ABC):
     def sample(self, n: int = 1, *, given: Source | None = None, seed: int = 0) -> pd.DataFrame:
         """`n` rows; with `given`, `n` consecutive rows for each of its rows."""
         chunks = self.chunks(n, given=given, seed=seed)
-        if n * len(self.columns) > MAX_CELLS_IN_MEMORY:
+        rows = n * (len(given) if isinstance(given, pd.DataFrame) else 1)
+        if rows * len(self.columns) > MAX_CELLS_IN_MEMORY:
             raise InputError(
-                f"{n:,} rows are too many to hold at once. Iterate over `chunks`, "
+                f"{rows:,} rows are too many to hold at once. Iterate over `chunks`, "
                 "or write them to a file with `jaxgen sample`."
             )
         return pd.concat(chunks, ignore_index=True)
@@ -80,6 +81,10 @@ class Sampler(abc.ABC):
         checkpoint.save(path, self.kind, self.record())
         if self.holds_rows:
             _log.warning("%s contains training rows: share it only as you would the data.", path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For other processes: what is saved, without the compiled functions."""
+        return type(self).from_record, (self.record(),)
 
     def __repr__(self) -> str:
         return f"{self.title}\n{self.columns.to_string(index_names=False)}"

@@ -19,9 +19,15 @@ _Function = Callable[..., Any]
 
 
 def numbers(value: Any) -> np.ndarray:
-    """As float64. Text that spells numbers, such as the code `02`, counts as those numbers."""
+    """As float64. Text that spells numbers, such as the code `02`, counts as those numbers.
+
+    Dates count in days, so that is the unit of their differences.
+    """
     if isinstance(value, list):
         raise InputError("A list belongs after `in` or inside isin().")
+    if _is_date(value):
+        value = _plain(value)
+        value = (value - pd.Timestamp(0, tz=value.dt.tz)) / pd.Timedelta(days=1)
     if not _is_text(value):
         if isinstance(value, pd.Series):
             return _plain(value).to_numpy(np.float64, na_value=np.nan)
@@ -42,6 +48,11 @@ def truth(value: Any) -> np.ndarray:
     return np.nan_to_num(numbers(value)) != 0
 
 
+def close(left: np.ndarray, right: np.ndarray, tolerance: float = 1e-13) -> np.ndarray:
+    """Equality but for rounding: 0.1 + 0.2 is 0.3. Missing equals missing."""
+    return np.isclose(left, right, tolerance, 1e-9, equal_nan=True)
+
+
 def _plain(value: Any) -> Any:
     """A categorical column as a column of its values, which have an order of their own."""
     if isinstance(value, pd.Series) and isinstance(value.dtype, pd.CategoricalDtype):
@@ -49,25 +60,28 @@ def _plain(value: Any) -> Any:
     return value
 
 
+def _held(value: pd.Series) -> Any:
+    return value.cat.categories if isinstance(value.dtype, pd.CategoricalDtype) else value
+
+
 def _is_text(value: Any) -> bool:
-    if not isinstance(value, pd.Series):
-        return isinstance(value, str)
-    held = value.cat.categories if isinstance(value.dtype, pd.CategoricalDtype) else value
-    return holds_text(held)
+    return holds_text(_held(value)) if isinstance(value, pd.Series) else isinstance(value, str)
 
 
 def _is_date(value: Any) -> bool:
-    return isinstance(value, pd.Series) and value.dtype.kind == "M"
+    return isinstance(value, pd.Series) and _held(value).dtype.kind == "M"
 
 
 def _comparison(compare: _Function) -> _Function:
     def run(left: Any, right: Any) -> np.ndarray:
-        if (_is_text(left) and _is_text(right)) or _is_date(left) or _is_date(right):
+        if all(_is_text(side) or _is_date(side) for side in (left, right)):
             result = compare(_plain(left), _plain(right))
             if isinstance(result, pd.Series):
                 return result.to_numpy(bool, na_value=compare is operator.ne)
             return np.asarray(result)
-        return compare(numbers(left), numbers(right))
+        computed = isinstance(left, np.ndarray) or isinstance(right, np.ndarray)
+        left, right = numbers(left), numbers(right)
+        return compare(np.where(close(left, right), right, left) if computed else left, right)
 
     return run
 

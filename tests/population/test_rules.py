@@ -1,4 +1,5 @@
 import dataclasses
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -162,3 +163,36 @@ def test_aggregates_match_a_loop(groups):
     }.items():
         computed = Rulebook(parse_rules(f"{formula} == y"), *columns).computed(roster)
         assert computed.households["y"].tolist() == pytest.approx(list(map(loop, groups)))
+
+
+@pytest.mark.parametrize(
+    ("rule", "broken"),
+    [
+        ("depart <= '08:30'", [False, True, True]),
+        ("depart >= '8:45'", [True, False, False]),
+        ("depart in ['08:30', '09:15']", [False, False, True]),
+        ("start >= '03/02/2024'", [True, False, False]),
+        ("end - start <= 30", [False, False, True]),
+        ("end <= start + 30", [False, False, True]),
+        ("a + b + c == 1", [False, True, True]),
+        ("a + b <= c", [True, False, True]),
+    ],
+)
+def test_dates_times_and_sums_compare_by_meaning(rule, broken):
+    frame = pd.DataFrame(
+        {
+            "depart": ["08:30", "09:15", "10:00"],
+            "start": ["25/01/2024", "10/02/2024", "15/03/2024"],
+            "end": ["2024-01-30", "2024-03-11", "2024-04-15"],
+            "a": [0.7, 0.1, 0.5],
+            "b": [0.2, 0.2, 0.5],
+            "c": [0.1, 0.3, 0.5],
+        }
+    )
+    (found,) = Rulebook(parse_rules(rule), infer_columns(frame)).rules
+    assert found.broken(Roster.of_rows(frame)).tolist() == broken
+
+
+def test_a_used_model_can_be_pickled(model):
+    drawn = model.sample(1000)
+    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(model)).sample(1000), drawn)

@@ -3,6 +3,7 @@
 import ast
 import dataclasses
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 from jaxgen.errors import InputError
@@ -46,6 +47,15 @@ class Statement:
     def quoted(self) -> list[str]:
         """The pieces of text that it mentions."""
         return [found[1:-1] for found in _QUOTED.findall(self.text) if found[0] != "`"]
+
+    def requoted(self, change: Callable[[str], str]) -> "Statement":
+        """The statement that has `change` of each piece of text, under its old wording."""
+
+        def changed(found: re.Match[str]) -> str:
+            mark, inner = found[0][0], found[0][1:-1]
+            return found[0] if mark == "`" else mark + change(inner) + mark
+
+        return dataclasses.replace(parse_rule(_QUOTED.sub(changed, self.text)), text=self.text)
 
 
 def parse_rule(text: str) -> Statement:

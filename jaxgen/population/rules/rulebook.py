@@ -1,5 +1,6 @@
 """Rules tied to a model's columns: which rows break them, and the columns that they compute."""
 
+import contextlib
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import Any
 
@@ -19,6 +20,8 @@ from jaxgen.tables.schema import Feature
 Texts = str | Iterable[str] | None
 Ranges = dict[Hashable, tuple[float, float]]
 
+_CLOCK = "%H:%M:%S"
+
 
 def parse_rules(texts: Texts) -> list[Statement]:
     return [parse_rule(text) for text in as_list(texts)]
@@ -30,13 +33,14 @@ class Rule:
     def __init__(
         self, statement: Statement, household: Sequence[Column], person: Sequence[Column] | None
     ) -> None:
-        self.statement, self.text = statement, statement.text
+        self.text = statement.text
         if statement.aggregates and person is None:
             raise InputError(
                 f"The rule {self.text!r} uses {statement.aggregates[0].function}(), which runs "
                 "over a household's members. Name the household column with --household."
             )
         self.columns = _find(statement, [*household, *(person or ())])
+        self.statement = statement = _with_plain_dates(statement, self.columns.values())
         personal = {column.name for column in person or ()}
         self._personal = {typed for typed, own in self.columns.items() if own.name in personal}
         self.is_personal = self._reads_persons(statement.premise, statement.claim)
@@ -188,6 +192,22 @@ def _find(statement: Statement, columns: Sequence[Column]) -> dict[str, Column]:
     return {typed: by_name[name] for typed, name in zip(statement.columns, found, strict=True)}
 
 
+def _with_plain_dates(statement: Statement, columns: Collection[Column]) -> Statement:
+    """With quoted dates and times read as the rule's columns are, and spelled as `_comparable`."""
+    dated = sorted((c for c in columns if c.kind == "date"), key=lambda c: c.is_time_of_day)
+    labels = {label for column in columns for label in column.labels}
+
+    def plain(text: str) -> str:
+        for column in () if text in labels else dated:
+            with contextlib.suppress(InputError):
+                if not np.isnan(seconds := column.to_number(text)):
+                    moment = pd.Timestamp(seconds, unit="s")
+                    return moment.strftime(_CLOCK) if column.is_time_of_day else str(moment)
+        return text
+
+    return statement.requoted(plain) if dated else statement
+
+
 def amount_ranges(names: Iterable[Hashable], features: Iterable[Feature]) -> Ranges:
     """The least and greatest value of each named feature that is drawn from a continuum."""
     return {
@@ -222,16 +242,16 @@ def _comparable(column: Column, frame: pd.DataFrame) -> Any:
     numbers = column.to_numbers(frame[column.name])
     if column.kind == "date":
         dates = pd.to_datetime(numbers, unit="s")
-        return dates.strftime("%H:%M:%S") if column.is_time_of_day else dates
+        return dates.strftime(_CLOCK) if column.is_time_of_day else dates
     if frame[column.name].dtype == np.float32:  # `_equal` allows for its coarser rounding
         return frame[column.name].to_numpy()
     return numbers + column.offset
 
 
 def _equal(column: pd.Series, results: np.ndarray) -> np.ndarray:
-    """Equality but for rounding: 0.1 + 0.2 is 0.3. Missing equals missing."""
-    tolerance = 1e-6 if column.dtype == np.float32 else 1e-13
-    return np.isclose(operations.numbers(column), results, tolerance, 1e-9, equal_nan=True)
+    if column.dtype == np.float32:
+        return operations.close(operations.numbers(column), results, 1e-6)
+    return operations.close(operations.numbers(column), results)
 
 
 def _aggregated(aggregate: Aggregate, members: pd.DataFrame, starts: np.ndarray) -> np.ndarray:

@@ -12,14 +12,14 @@ from jaxgen.fitted.base import Sampler, checked_count
 from jaxgen.fitted.checkpoint import Record
 from jaxgen.fitted.population_model import PopulationModel
 from jaxgen.fitting.fits import Folder, fit_problem
+from jaxgen.fitting.options import read_with_options
 from jaxgen.fitting.problem import Problem, define_problem
 from jaxgen.population.notes import Notes
 from jaxgen.population.roster import Roster
 from jaxgen.population.rules.enforcing import Change, enforce, given_rows, redrawn_rows
 from jaxgen.population.rules.rulebook import Rulebook, Texts, amount_ranges, parse_rules
 from jaxgen.population.rules.screening import screen
-from jaxgen.tables.files import Source, read_table
-from jaxgen.tables.reading import Reading
+from jaxgen.tables.files import Source
 from jaxgen.tables.schema import fit_schema
 
 
@@ -31,7 +31,7 @@ class RuledModel(Sampler):
 
     base: PopulationModel
     rules: tuple[str, ...]
-    notes: tuple[str, ...] = ()  # every training row that broke a rule; not saved
+    notes: tuple[str, ...] = ()  # on what was left out, with each row that broke a rule; not saved
 
     @functools.cached_property
     def _book(self) -> Rulebook:
@@ -87,15 +87,14 @@ def fit_with_rules(
     """Learn from the rows that obey `rules`, and report the rest. See `jaxgen.fit`."""
     checked_count("seed", seed)
     statements, notes = parse_rules(rules), Notes()
-    layout = {f.name: choices[f.name] for f in dataclasses.fields(Reading) if f.name in choices}
-    frame = read_table(data, Reading(**layout))
+    frame, _ = read_with_options(data, choices)
     problem = define_problem(frame, **choices)
     book, frame = Rulebook(statements, problem.schema.columns), frame.iloc[problem.kept]
     _, kept = screen(Roster.of_rows(frame), book, notes)
     if not kept.all():
         problem = _restricted(problem, kept)
     base = fit_problem(problem, seed, progress=progress, checkpoints=checkpoints)
-    return RuledModel(base, book.texts, tuple(notes.full))
+    return RuledModel(base, book.texts, (*base.notes, *notes.full))
 
 
 def _restricted(problem: Problem, kept: np.ndarray) -> Problem:
