@@ -23,7 +23,7 @@ from jaxgen.tables.files import Source, read_table
 from jaxgen.tables.given import read_given
 from jaxgen.tables.limits import check_output_rows
 from jaxgen.tables.names import Names
-from jaxgen.tables.reading import Reading
+from jaxgen.tables.reading import Reading, reading_from
 
 _log = logging.getLogger(__name__)
 
@@ -46,7 +46,8 @@ def fit_arrivals(
         count: The column of the arrivals in the interval that begins at that time.
         **reading: How to read a file, as for `jaxgen.fit`.
     """
-    how, notes = Reading(**reading), []  # type: Reading, list[str]
+    how = reading_from(reading, fit_arrivals)
+    notes: list[str] = []
     frame = read_table(data, how)
     column, seconds = logs.read_moments(frame, time, how)
     grid = logs.to_grid(seconds, logs.read_counts(frame, count, seconds, how), notes)
@@ -146,8 +147,8 @@ class ArrivalModel(Sampler):
         n, seed = checked_count("n", n), checked_count("seed", seed)
         begins = [self._start(None)]
         if given is not None:
-            times = read_given(given, [self.time], Reading()).frame[self.time.name]
-            begins = [self._start(time) for time in times]
+            seconds = read_given(given, [self.time], Reading()).numbers[self.time.name]
+            begins = [_checked_start(own) for own in seconds]
         check_output_rows(n * len(begins))
         if n > MAX_DAYS * self.means.sum() / 7:
             raise InputError(f"{n:,} arrivals would take more than the limit of {MAX_DAYS:,} days.")
@@ -183,10 +184,7 @@ class ArrivalModel(Sampler):
         return self.offset + self.interval * np.arange(self.means.shape[1])
 
     def _start(self, start: Any) -> float:
-        seconds = self.next_day * DAY if start is None else self.time.to_number(start)
-        if np.isnan(seconds):
-            raise InputError("The start must be a date or time, such as 2024-01-31 08:30.")
-        return seconds
+        return self.next_day * DAY if start is None else _checked_start(self.time.to_number(start))
 
     def _period(self, start: Any, days: float) -> tuple[float, float]:
         if not isinstance(days, int | float | np.number) or not 0 <= days <= MAX_DAYS:
@@ -220,9 +218,15 @@ class ArrivalModel(Sampler):
             if rows >= _CHUNK_ROWS:
                 yield self._frame(np.concatenate(waiting))
                 waiting, rows = [], 0
-            waiting.append(piece)
+            waiting.append(self._on_the_clock(piece))
             rows += len(piece)
         yield self._frame(np.concatenate(waiting))
+
+    def _on_the_clock(self, seconds: np.ndarray) -> np.ndarray:
+        """A day's arrivals in order: those of the hour that spring skips join the next hour's."""
+        if self.time.zone is None:
+            return seconds
+        return seconds[self._frame(seconds).iloc[:, 0].argsort(kind="stable")]
 
     def _frame(self, seconds: np.ndarray) -> pd.DataFrame:
         times = pd.DatetimeIndex(np.floor(seconds * 1e6).astype(np.int64).astype("M8[us]"))
@@ -236,13 +240,18 @@ class ArrivalStream:
     """Gives the gap before each arrival in turn; the gaps add up to the times of `times`."""
 
     def __init__(
-        self, model: ArrivalModel, begin: float, unit: str, seed: int, substream: int
+        self, model: ArrivalModel, begin: float, unit: str, seed: int, substream: int, done: int = 0
     ) -> None:
         self.model, self._settings = model, (begin, unit, seed)
-        self._gaps = self._generate(substream)
+        self._substream, self._done = substream, done
+        self._gaps = itertools.islice(self._generate(substream), done, None)
 
     def __call__(self) -> float:
+        self._done += 1
         return next(self._gaps)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ArrivalStream, (self.model, *self._settings, self._substream, self._done)
 
     def substream(self, number: int) -> "ArrivalStream":
         """An independent stream from the same start."""
@@ -253,6 +262,12 @@ class ArrivalStream:
         for seconds in self.model._arrivals(last, seed, substream):
             yield from (np.diff(seconds, prepend=last) / UNITS[unit]).tolist()
             last = seconds[-1] if len(seconds) else last
+
+
+def _checked_start(seconds: float) -> float:
+    if np.isnan(seconds):
+        raise InputError("The start must be a date or time, such as 2024-01-31 08:30.")
+    return seconds
 
 
 def _first(n: int, pieces: Iterator[np.ndarray]) -> Iterator[np.ndarray]:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
+from jaxgen.blocks import block_length
 from jaxgen.errors import InputError
 from jaxgen.fitted.base import checked_count
 from jaxgen.fitted.input_model import InputModel
@@ -181,7 +182,7 @@ def _quantiles(
     model: InputModel, column: Column, conditions: Rows, levels: np.ndarray
 ) -> np.ndarray:
     """[rows, levels], asked for in a few fixed lengths so that few programs are compiled."""
-    length = min(4 ** int(np.ceil(np.log2(max(len(levels), 1)) / 2)), MAX_POINTS)
+    length = block_length(len(levels), MAX_POINTS)
     padded = np.r_[levels, np.full(length - (len(levels) - 1) % length, 0.5)[1:]]
     parts = [
         model.quantile_numbers(conditions, part)[column.name] for part in padded.reshape(-1, length)

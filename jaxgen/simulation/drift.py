@@ -14,18 +14,19 @@ import numpy as np
 from jaxgen.errors import InputError
 from jaxgen.fitted.base import checked_count
 from jaxgen.fitted.input_model import InputModel
+from jaxgen.fitting.options import read_with_options, training_options
 from jaxgen.fitting.problem import Problem, define_problem
 from jaxgen.simulation.backtests import Backtest, widened
 from jaxgen.simulation.goodness_of_fit import fit_check
 from jaxgen.simulation.stand_ins import find_stand_ins, without
 from jaxgen.simulation.timeline import Timeline
-from jaxgen.simulation.timing import in_words, read_times, read_with_options, training_options
+from jaxgen.simulation.timing import in_words, read_times
 from jaxgen.tables.calendar import YEAR
 from jaxgen.tables.columns import Column
 from jaxgen.tables.files import Source
 from jaxgen.tables.names import Names
 
-__all__ = ["fit_check", "fit_recent"]
+__all__ = ["fit_check", "fit_recent"]  # users import the first from here
 
 _log = logging.getLogger(__name__)
 

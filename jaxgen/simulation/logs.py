@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError
+from jaxgen.simulation.timing import time_column
 from jaxgen.tables.calendar import DAY, PARTS
 from jaxgen.tables.columns import Column
 from jaxgen.tables.distinct import about_cell
@@ -46,7 +47,8 @@ def read_moments(frame: pd.DataFrame, time: Names, reading: Reading) -> tuple[Co
     """The date column and the seconds, from one column or from a date and a time of day."""
     if not len(frame):
         raise InputError(f"The table has no rows. A model needs at least {MIN_ARRIVALS} arrivals.")
-    columns = _typed(frame, find_columns(frame, time) or _date_names(frame, reading), reading)
+    names = find_columns(frame, time) or _date_names(frame, reading)
+    columns = [time_column(frame, name, reading) for name in names]
     day, *rest = sorted(columns, key=lambda column: not _is_dated(column))
     if not _is_dated(day) or len(rest) > 1:
         raise InputError(
@@ -81,7 +83,8 @@ def read_counts(
         _log.warning(
             "The times are evenly spaced, so %r is taken as the number of arrivals.", count
         )
-    (column,) = _typed(frame, find_columns(frame, [count]), reading)
+    names = find_columns(frame, [count])
+    (column,) = infer_columns(frame[names], reading, numeric=names)
     counts = column.to_numbers(frame[column.name])
     if (refused := (counts < 0) | (counts % 1 > 0) | (column.kind == "date")).any():
         start = about_cell(frame[column.name], int(refused.argmax()))
@@ -158,15 +161,12 @@ def _commonest(numbers: np.ndarray) -> int:
 
 def _is_timetable(seconds: np.ndarray) -> bool:
     gaps = np.diff(np.sort(seconds[~np.isnan(seconds)]))
-    return len(gaps) >= MIN_ARRIVALS and gaps.min() > 0 and np.mean(gaps == gaps.min()) > 0.8
+    usual = np.median(gaps) if len(gaps) >= MIN_ARRIVALS else 0
+    return bool(usual > 0 and np.mean(gaps == usual) > 0.8)
 
 
 def _is_dated(column: Column) -> bool:
     return column.kind == "date" and not column.is_time_of_day
-
-
-def _typed(frame: pd.DataFrame, names: list[Hashable], reading: Reading) -> list[Column]:
-    return infer_columns(frame[names], reading, numeric=names)
 
 
 def _date_names(frame: pd.DataFrame, reading: Reading) -> list[Hashable]:

@@ -14,12 +14,13 @@ from jaxgen.fitted.base import MAX_CELLS_IN_MEMORY, Sampler, checked_count
 from jaxgen.fitted.checkpoint import Record
 from jaxgen.fitted.input_model import InputModel
 from jaxgen.fitting.fits import fit_problems
+from jaxgen.fitting.options import read_with_options, training_options
 from jaxgen.fitting.problem import define_problem
 from jaxgen.simulation import lagging
 from jaxgen.simulation.memory import Memory, State
 from jaxgen.simulation.paths import Walker
 from jaxgen.simulation.sequence_stream import SequenceStream
-from jaxgen.simulation.timing import read_times, read_with_options, training_options
+from jaxgen.simulation.timing import read_times
 from jaxgen.tables.columns import Column
 from jaxgen.tables.files import Source, find_columns
 from jaxgen.tables.given import Given, read_given
@@ -96,6 +97,10 @@ class SequenceModel(Sampler):
     @property
     def columns(self) -> pd.DataFrame:
         return self.one_step.columns.iloc[: len(self.schema.columns)]
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.one_step.notes
 
     @property
     def holds_rows(self) -> bool:

@@ -1,31 +1,15 @@
-"""Reads a table together with the column that puts its rows in order of time."""
+"""Reads the column that puts a table's rows in order of time."""
 
-import dataclasses
 from collections.abc import Hashable
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError
 from jaxgen.tables.columns import Column
-from jaxgen.tables.files import Source, find_columns, read_table
+from jaxgen.tables.files import find_columns
 from jaxgen.tables.inference import infer_columns
 from jaxgen.tables.reading import Reading
-
-_TRAINING = ("progress", "checkpoints")
-
-
-def read_with_options(data: Source, options: dict[str, Any]) -> tuple[pd.DataFrame, Reading]:
-    """The table, read as the options of `fit` ask."""
-    names = [field.name for field in dataclasses.fields(Reading)]
-    reading = Reading(**{name: options[name] for name in names if name in options})
-    return read_table(data, reading), reading
-
-
-def training_options(options: dict[str, Any]) -> dict[str, Any]:
-    """Take out of `options` those that go to `fit_problems` and not to `define_problem`."""
-    return {name: options.pop(name) for name in _TRAINING if name in options}
 
 
 def read_times(frame: pd.DataFrame, time: Hashable, reading: Reading) -> tuple[Column, np.ndarray]:
@@ -33,11 +17,20 @@ def read_times(frame: pd.DataFrame, time: Hashable, reading: Reading) -> tuple[C
     names = find_columns(frame, time)
     if len(names) != 1:
         raise InputError("Name one time column.")
-    (column,) = infer_columns(frame[names], reading, numeric=names)
+    column = time_column(frame, names[0], reading)
     numbers = column.to_numbers(frame[column.name])
     if np.isnan(numbers).all():
         raise InputError(f"The time column {column.name!r} is empty.")
     return column, numbers
+
+
+def time_column(frame: pd.DataFrame, name: Hashable, reading: Reading) -> Column:
+    """Dates, also if they are held as numbers such as 20240131, or else plain numbers."""
+    (column,) = infer_columns(frame[[name]], reading, numeric=[name])
+    if column.kind == "date":
+        return column
+    (unforced,) = infer_columns(frame[[name]], reading)
+    return unforced if unforced.kind == "date" else column
 
 
 def in_words(column: Column, length: float) -> str:

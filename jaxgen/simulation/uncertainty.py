@@ -15,8 +15,8 @@ import numpy as np
 from jaxgen.errors import InputError
 from jaxgen.fitted.base import checked_count
 from jaxgen.fitting.fits import fit_problems
+from jaxgen.fitting.options import training_options
 from jaxgen.fitting.problem import define_problem
-from jaxgen.simulation.timing import training_options
 from jaxgen.tables.files import Source
 
 _log = logging.getLogger(__name__)

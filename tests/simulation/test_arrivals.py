@@ -1,3 +1,6 @@
+import copy
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -165,3 +168,23 @@ def test_flaws_in_a_table_are_named():
     with pytest.raises(jaxgen.InputError, match=r"'cost'.*--time"):
         jaxgen.fit_arrivals(dirty)
     assert jaxgen.fit_arrivals(dirty, time="at", count="calls").arrivals == 2000
+
+
+def test_counts_stay_counts_across_clock_changes():
+    hours = pd.date_range("2024-10-01", periods=1440, freq="h", tz="US/Eastern")
+    fitted = jaxgen.fit_arrivals(pd.DataFrame({"at": hours, "calls": 50}))
+    assert fitted.profile().sum().mean() == pytest.approx(1200, rel=0.01)
+    assert fitted.times(1, start="2025-03-09")["at"].is_monotonic_increasing
+
+
+def test_dates_may_be_numbers():
+    days = pd.date_range("2024-01-01", periods=60)
+    table = pd.DataFrame({"date": days.strftime("%Y%m%d").astype(int), "n": 40})
+    assert jaxgen.fit_arrivals(table, count="n").profile().sum().mean() == pytest.approx(40)
+
+
+def test_a_copy_of_a_stream_goes_on_from_where_it_was(model):
+    gap = model.stream(seed=3)
+    assert min(gap() for _ in range(300)) >= 0
+    twins = [copy.deepcopy(gap), pickle.loads(pickle.dumps(gap))]
+    assert [twin() for twin in twins] == [gap()] * 2

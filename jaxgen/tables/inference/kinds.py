@@ -50,7 +50,7 @@ def infer_columns(
 ) -> list[Column]:
     """A Column for each column of `frame`. Pass only those in play: a bad cell in any is refused.
 
-    `numeric` keeps a column from being a category or an identifier; dates stay dates.
+    `numeric` keeps a column from being a category or an identifier, and numbers from being dates.
     """
     limits.check_rows(len(frame))
     limits.check_columns(frame.shape[1])
