@@ -214,3 +214,10 @@ def test_the_folder_and_the_map_may_start_at_home(folder, monkeypatch):
     assert "drives" not in pd.read_csv(folder / "out/people.csv")
     with pytest.raises(InputError, match="map takes"):
         export(folder, "starsim", folder / "out", map=["drives"])
+
+
+def test_a_shared_column_before_the_id_is_no_zone(tmp_path):
+    households = pd.DataFrame({"year": 2020, "household_id": [1, 2], "TAZ": [5, 6]})
+    persons = pd.DataFrame({"year": 2020, "household_id": [1, 2], "age": [30, 40], "sex": "f"})
+    export((households, persons), "activitysim", tmp_path)
+    assert pd.read_csv(tmp_path / "households.csv")["home_zone_id"].tolist() == [5, 6]

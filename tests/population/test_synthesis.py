@@ -295,6 +295,7 @@ def test_the_same_seed_gives_the_same_bytes(tmp_path):
 def test_generated_households_are_new_whole_and_meet_the_totals():
     totals = true_totals()
     persons = PERSONS.assign(person_id=range(5000, 5000 + len(PERSONS)))
+    persons["pid"] = 100 * persons["id"] + persons["number"]
     wanted = {"output_synthetic_population": {"households": {"columns": ["w", "size", "tenure"]}}}
     result = run(
         totals,
@@ -311,6 +312,7 @@ def test_generated_households_are_new_whole_and_meet_the_totals():
     assert members.groupby("household_id").size().tolist() == homes["size"].tolist()
     assert (members["number"] == members.groupby("household_id").cumcount() + 1).all()
     assert members["person_id"].tolist() == list(range(1, len(members) + 1))
+    assert members["pid"].is_unique
     ages = members.groupby("household_id")["age"].agg(lambda ages: tuple(sorted(ages)))
     seen = set(PERSONS.groupby("id")["age"].agg(lambda ages: tuple(sorted(ages))))
     assert np.mean([family in seen for family in ages if len(family) > 2]) < 0.05

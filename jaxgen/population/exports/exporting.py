@@ -60,6 +60,8 @@ def export(
     sources = _sources(population)
     households, persons = (None if s is None else read_table(s, reading) for s in sources)
     residents = _residents(households, persons, household)
+    if not _is_synthesis(population) and not _is_synthetic_file(sources[1]):
+        residents = residents._replace(zone=None)  # in other tables, a column's place says nothing
     if zones is not None:
         located = _with_zones(residents.households, read_table(zones, reading))
         residents = residents._replace(households=located)
@@ -77,11 +79,19 @@ def _sources(population: Any) -> tuple[Source | None, Source]:
             return _file(path, "household"), _file(path, "person")
     if isinstance(population, tuple | list) and len(population) == 2:
         return population[0], population[1]
-    if hasattr(population, "summary") and not isinstance(population, pd.DataFrame):
+    if _is_synthesis(population):
         if population.persons is None:
             raise InputError("This synthesis has no persons to export. Give it seed persons.")
         return population.households, population.persons
     return None, population
+
+
+def _is_synthesis(population: Any) -> bool:
+    return hasattr(population, "summary") and not isinstance(population, pd.DataFrame)
+
+
+def _is_synthetic_file(source: Source) -> bool:
+    return isinstance(source, str | os.PathLike) and Path(source).name.startswith("synthetic_")
 
 
 def _file(folder: Path, word: str) -> Path:

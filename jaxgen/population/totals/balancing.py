@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxgen.layout import padded_size
 from jaxgen.population.totals import multipliers
 from jaxgen.population.totals.multipliers import Level
 
@@ -83,7 +84,7 @@ class _ZoneMoments:
 
 def _padded(size: int, least: int) -> int:
     """The next power of two, so that few shapes are compiled."""
-    return max(least, 1 << (size - 1).bit_length())
+    return max(least, padded_size(size, bits=1))
 
 
 def _blocks(signatures: Signatures, area: int) -> tuple[jax.Array, jax.Array, int]:

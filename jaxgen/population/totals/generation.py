@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError, unknown
+from jaxgen.population.households.roles import find_person_ids
 from jaxgen.population.notes import Notes
-from jaxgen.population.roster import TABLES, member_numbers, owners
+from jaxgen.population.roster import TABLES, Roster, member_numbers, owners
 from jaxgen.population.totals import plausibility
 from jaxgen.population.totals.controls import Control
 from jaxgen.population.totals.pool import Pool, joined
@@ -104,7 +105,7 @@ def _roles(problem: Problem, table: str, outputs: list[str], how: Generation) ->
             roles.areas.append(name)
         elif table == "persons" and _is_counter(rows[name], problem.seed):
             roles.counters.append(name)
-        elif name == names.household_id or _is_id(rows[name], how):
+        elif name == names.household_id or _is_id(rows[name], table, problem.seed, how):
             if name in counted and rows[name].dtype.kind not in "iuf":
                 raise InputError(
                     f"A control reads {name!r}, which looks like an id and so is not modelled. "
@@ -129,9 +130,12 @@ def _is_counter(column: pd.Series, seed: Pool) -> bool:
     return _equal(column.iloc[rising], member_numbers(seed.sizes))
 
 
-def _is_id(column: pd.Series, how: Generation) -> bool:
+def _is_id(column: pd.Series, table: str, seed: Pool, how: Generation) -> bool:
     if column.name in how.categorical:
         return False
+    members = Roster(pd.DataFrame(), column.to_frame(), seed.sizes[seed.sizes > 0])
+    if table == "persons" and find_person_ids(members):
+        return True
     return infer_columns(column.to_frame(), how.reading)[0].kind == "identifier"
 
 
