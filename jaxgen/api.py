@@ -15,7 +15,7 @@ _KINDS = {
     "input": ("jaxgen.fitted.input_model", "InputModel"),
     "population": ("jaxgen.fitted.population_model", "PopulationModel"),
     "ruled": ("jaxgen.population.rules.ruled_model", "RuledModel"),
-    "households": ("jaxgen.population.households.fitting", "HouseholdModel"),
+    "households": ("jaxgen.population.households.model", "HouseholdModel"),
     "sequence": ("jaxgen.simulation.sequences", "SequenceModel"),
     "arrivals": ("jaxgen.simulation.arrivals", "ArrivalModel"),
 }
@@ -113,4 +113,5 @@ def load(path: str | os.PathLike[str]) -> Any:
 def _refuse(situation: str, **arguments: Any) -> None:
     for name, value in arguments.items():
         if value is not None:
-            raise InputError(f"{name} (--{name}) cannot be used {situation}.")
+            flag = "rule" if name == "rules" else name
+            raise InputError(f"{name} (--{flag}) cannot be used {situation}.")

@@ -36,9 +36,9 @@ def sharing_draws(values: flags.FlagValues, command: Callable[[], None]) -> None
     with joined(values) as group:
         if group is None:
             return command()
-        from jaxgen.fitted import drawing
+        from jaxgen.fitted import sharing
 
         if group.index:
-            return drawing.serve(group)
-        with drawing.helped_by(group):
+            return sharing.serve(group)
+        with sharing.helped_by(group):
             command()

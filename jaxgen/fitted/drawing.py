@@ -1,13 +1,11 @@
-"""Runs the blocks of a draw: one at a time, side by side on the devices, or in other processes.
+"""Runs the blocks of a draw: one at a time, or side by side on the devices.
 
 A draw is cut into blocks by the model and the number of rows alone, and each block has a key of its
 own. The hardware only decides how many run at once, so it does not change the rows.
 """
 
 import abc
-import contextlib
 import functools
-import json
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -17,8 +15,6 @@ from jax.sharding import Mesh
 
 from jaxgen.blocks import one_ahead
 from jaxgen.fitted.base import Fitted
-from jaxgen.fitted.checkpoint import Record
-from jaxgen.hosts import Group
 from jaxgen.layout import Array, Params, Rows
 from jaxgen.models.protocol import PROGRAMS, Model
 from jaxgen.models.table import BUILT_IN
@@ -28,9 +24,11 @@ ROWS_WORTH_SPREADING = 1 << 19  # fewer do not repay the compilation of another 
 _ROWS_ON_AN_ACCELERATOR, _ROWS_ON_A_CORE = 1 << 17, 1 << 14  # in one call
 _MOST_BLOCKS_ON_A_DEVICE = 32
 _MOST_CELLS = 1 << 25  # of the blocks that run at once
-_BLOCKS_AHEAD = 4  # that a process may have waiting in the memory of process 0
 
-_free_helpers: list[Group] = []
+Drawn = Iterator[tuple[np.ndarray, Rows]]  # block by block: each draw's given row, and the draws
+
+# `sharing.helped_by` puts here what runs `(fitted, draw, request)` in several processes.
+free_helpers: list[Callable[["Drawing", "Draw", dict[str, Any]], Drawn]] = []
 
 
 class Block(NamedTuple):
@@ -59,14 +57,16 @@ class Drawing(Fitted):
         model = super().model
         return _in_full_precision(model) if devices.on_accelerator() else model
 
-    def drawn(self, rows: Rows, n: int, seed: int) -> Iterator[tuple[np.ndarray, Rows]]:
-        """For each block in order: the given row that each draw is for, and the draws."""
+    def drawn(self, rows: Rows, n: int, seed: int) -> Drawn:
+        """The blocks of `cut`, in order."""
         draw = self.cut(rows, n, seed)
-        if _free_helpers and draw.blocks * draw.size >= ROWS_WORTH_SPREADING:
+        if free_helpers and draw.blocks * draw.size >= ROWS_WORTH_SPREADING:
             request = {"rows": rows._asdict(), "n": n, "seed": str(seed)}
-            yield from _with_helpers(self, draw, request)
+            helpers = free_helpers.pop()  # they serve one draw at a time
+            yield from helpers(self, draw, request)
+            free_helpers.append(helpers)
         else:
-            yield from _on_own_devices(self, draw, range(draw.blocks))
+            yield from on_own_devices(self, draw, range(draw.blocks))
 
 
 @functools.lru_cache(maxsize=64)
@@ -76,9 +76,7 @@ def _in_full_precision(model: Model) -> Model:
     return model._replace(**precise)
 
 
-def _on_own_devices(
-    fitted: Fitted, draw: Draw, numbers: range
-) -> Iterator[tuple[np.ndarray, Rows]]:
+def on_own_devices(fitted: Fitted, draw: Draw, numbers: range) -> Drawn:
     mesh, lanes = _lanes(draw, len(numbers), len(fitted.schema.columns))
     rounds = (
         [draw.block(number) for number in numbers[first : first + lanes]]
@@ -143,55 +141,3 @@ def spread(
 ) -> Callable[[Any, Params], Rows]:
     """One program that draws stacked blocks, `(keys, inputs)`, on the devices of `mesh`."""
     return devices.over_lanes(lambda lane, params: _call(model, draws, params, *lane), mesh, origin)
-
-
-@contextlib.contextmanager
-def helped_by(group: Group) -> Iterator[None]:
-    """In process 0: share large draws with the other processes, which call `serve`."""
-    _free_helpers.append(group)
-    try:
-        yield
-    finally:
-        _free_helpers.clear()
-
-
-def _with_helpers(
-    fitted: Fitted, draw: Draw, request: dict[str, Any]
-) -> Iterator[tuple[np.ndarray, Rows]]:
-    # They serve one draw at a time, so one that starts before this has ended stays here.
-    group, (facts, arrays) = _free_helpers.pop(), fitted.record()
-    key = group.fresh("draw")
-    group.post(key, request | {"kind": fitted.kind, "facts": json.dumps(facts), "arrays": arrays})
-    own = _on_own_devices(fitted, draw, range(0, draw.blocks, group.count))
-    for number in range(draw.blocks):
-        group.post(f"{key}-wanted", {"number": number})
-        if number % group.count == 0:
-            yield next(own)
-            continue
-        message = group.receive(f"{key}-blocks/{number}")
-        group.remove(f"{key}-blocks/{number}")
-        yield message["source"], Rows(message["codes"], message["values"])
-    _free_helpers.append(group)
-
-
-def serve(group: Group) -> None:
-    """In any other process: draw its share of each large draw, until process 0 has finished."""
-    from jaxgen.fitted.input_model import InputModel
-    from jaxgen.fitted.population_model import PopulationModel
-
-    while True:
-        key = group.fresh("draw")
-        request = group.receive(key)
-        kind = InputModel if request["kind"] == InputModel.kind else PopulationModel
-        fitted = kind.from_record(Record(json.loads(request["facts"]), request["arrays"]))
-        draw = fitted.cut(Rows(**request["rows"]), request["n"], int(request["seed"]))
-        numbers = range(group.index, draw.blocks, group.count)
-        drawn = _on_own_devices(fitted, draw, numbers)
-        for number, (source, rows) in zip(numbers, drawn, strict=True):
-            group.until(functools.partial(_is_near, group, key, number))
-            group.post(f"{key}-blocks/{number}", {"source": source, **rows._asdict()})
-
-
-def _is_near(group: Group, key: str, number: int) -> bool:
-    wanted = group.read(f"{key}-wanted")
-    return bool(wanted) and number < wanted[0]["number"] + _BLOCKS_AHEAD * group.count

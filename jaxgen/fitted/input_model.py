@@ -85,7 +85,7 @@ class InputModel(Drawing):
         """
         function = self.model.log_prob
         if function is None:
-            raise InputError(f"Model {self.name!r} has no density; 'mixture' and 'realnvp' do.")
+            raise InputError(f"Model {self.name!r} has no density; 'mixture' has one.")
         read = self.read_rows(rows, with_targets=True)
         if not len(read.frame):
             return np.empty(0)

@@ -1,7 +1,6 @@
 """Trains the model of a problem, once or for many replications."""
 
 import os
-import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -62,8 +61,6 @@ def fit_problems(
     but taken from `start`, which has an earlier model for each problem.
     """
     runtime.prepare()
-    if progress is None:
-        progress = sys.stderr.isatty() or "ipykernel" in sys.modules
     data = [problem.data(seed) for problem, seed in zip(problems, seeds, strict=True)]
     specs = [p.schema.spec(len(own.train.weights)) for p, own in zip(problems, data, strict=True)]
     alike = defaultdict(list)

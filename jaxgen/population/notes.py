@@ -1,4 +1,4 @@
-"""What a synthesis has to tell its user."""
+"""What a fit, synthesis or export has to tell its user."""
 
 import logging
 from collections.abc import Iterable

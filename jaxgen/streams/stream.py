@@ -7,7 +7,6 @@ import numpy as np
 
 from jaxgen.errors import InputError
 from jaxgen.fitted.base import checked_count
-from jaxgen.fitted.checkpoint import Record
 from jaxgen.fitted.input_model import InputModel
 from jaxgen.streams.conditions import RowReader, one_row
 from jaxgen.streams.sources import Case, Inverted, Sampled, seed_path
@@ -141,7 +140,7 @@ class Stream:
         return self.__copy__()  # a model never changes, so copies share it
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restored, (self.model.record(), self._options, self.position)
+        return _restored, (self.model, self._options, self.position)
 
     def __repr__(self) -> str:
         targets = ", ".join(str(column.name) for column in self.model.schema.target_columns)
@@ -149,5 +148,5 @@ class Stream:
         return f"<Stream of {targets}: {options}; {self.position:,} drawn>"
 
 
-def _restored(record: Record, options: dict[str, Any], position: int) -> Stream:
-    return Stream(InputModel.from_record(record), **options).reset(position)
+def _restored(model: InputModel, options: dict[str, Any], position: int) -> Stream:
+    return Stream(model, **options).reset(position)

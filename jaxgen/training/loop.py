@@ -61,14 +61,17 @@ def train(
     keys: Sequence[Array],
     data: Sequence[Data],
     *,
-    progress: bool = False,
+    progress: bool | None = False,
     checkpoints: Checkpoints | None = None,
     reused: Sequence[Trained] = (),
 ) -> list[Trained]:
     """Run the stages for each replication: a key and its data, all of one shape.
 
     An iterated stage whose result is in `reused`, which has an entry for each key, is not run.
+    `progress=None` shows a bar in a terminal or a notebook.
     """
+    if progress is None:
+        progress = sys.stderr.isatty() or "ipykernel" in sys.modules
     params: Sequence[Params] = [{} for _ in keys]
     history: list[dict[str, Array]] = [{} for _ in keys]
     for number, stage in enumerate(stages):

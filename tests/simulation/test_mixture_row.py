@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special
 
+from jaxgen.models.mixture.roots import LogisticSum
 from jaxgen.models.mixture.row import MixtureRow
-from jaxgen.models.roots import LogisticSum
 from jaxgen.streams.conditions import RowReader, as_rows
 
 LEVELS = (np.arange(256) + 0.5) / 256

@@ -17,7 +17,7 @@ from jaxgen.layout import UNKNOWN, Params, Spec
 from jaxgen.models.mixture import additive
 from jaxgen.models.mixture.networks import GATE_GAIN, GATE_START
 from jaxgen.models.mixture.parts import make_parts
-from jaxgen.models.roots import LogisticSum
+from jaxgen.models.mixture.roots import LogisticSum
 from jaxgen.nets.encodings import slot_offsets, smooth_basis
 
 Row = Sequence[tuple[int, float]]  # the code and value of each condition field

@@ -1,6 +1,5 @@
 """Learns households and their members together."""
 
-import sys
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
@@ -32,8 +31,6 @@ from jaxgen.tables.names import Names, find_column, find_columns
 from jaxgen.tables.reading import Reading, reading_from
 from jaxgen.tables.schema import fit_schema
 
-__all__ = ["HouseholdModel", "fit_households"]
-
 _OWN_SIZE = "(members)"  # the column that is modelled where the survey has none for the size
 
 
@@ -60,7 +57,7 @@ def fit_households(
     _check_model(model)
     chosen = settings.override(household_config.get_config(), config)
     statements, how, notes = parse_rules(rules), reading_from(reading, fit_households), Notes()
-    survey = read_survey(data, households, household, weight, how, notes)
+    survey = read_survey(data, households, household, weight, how, notes, categorical)
     roster = _in_play(survey, columns, ignore)
 
     sizes, numbering = roles.find_size_columns(roster), roles.find_person_numbers(roster)
@@ -180,8 +177,7 @@ def _age(setting: str, columns: Sequence[Column], roster: Roster) -> Column | No
 
 
 def _training(config: ConfigDict, seed: int, progress: bool | None, folder: Folder) -> Training:
-    shown = sys.stderr.isatty() or "ipykernel" in sys.modules if progress is None else progress
-    how = {"progress": shown, "checkpoints": folder}
+    how = {"progress": progress, "checkpoints": folder}
     shared = {key: value for key, value in config.to_dict().items() if not key.startswith("age")}
     own = {key.removeprefix("age_"): config[key] for key in config if key.startswith("age_")}
     return Training(

@@ -118,7 +118,12 @@ def _spread(codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def fit_ages(
-    problem: Problem, scale: AgeScale, turns: Turns, config: ConfigDict, seed: int, progress: bool
+    problem: Problem,
+    scale: AgeScale,
+    turns: Turns,
+    config: ConfigDict,
+    seed: int,
+    progress: bool | None,
 ) -> Ages:
     """`problem` holds what the survey's `turns` know of each person."""
     runtime.prepare()

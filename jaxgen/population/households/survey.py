@@ -12,7 +12,7 @@ from jaxgen.population.ids import check_ids, membership
 from jaxgen.population.notes import Notes
 from jaxgen.population.roster import Roster
 from jaxgen.tables.files import Source, find_columns, read_table
-from jaxgen.tables.names import folded
+from jaxgen.tables.names import Names, folded
 from jaxgen.tables.reading import Reading
 from jaxgen.tables.weights import read_weights
 
@@ -38,15 +38,16 @@ def read_survey(
     weight: Hashable | None,
     reading: Reading,
     notes: Notes,
+    codes: Names = None,
 ) -> Survey:
     """Every column that is constant within each household goes to the households."""
-    people = read_table(persons, reading)
+    people = read_table(persons, reading, codes=codes)
     key = _one_column(people, key, "household")
     if households is None:
         check_ids(people[key], "the persons", unique=False)
         roster = _grouped(people, key)
     else:
-        homes = read_table(households, reading)
+        homes = read_table(households, reading, codes=codes)
         homes = homes.rename(columns={_one_column(homes, key, "household"): key})
         roster = _joined(homes, people, key, notes)
     _check_sizes(roster, key)
