@@ -24,6 +24,7 @@ import jaxgen
 from jaxgen import runtime
 from jaxgen.atomic import replacing
 from jaxgen.errors import InputError
+from jaxgen.rehearsal import rehearsable
 
 _log = logging.getLogger(__name__)
 
@@ -39,7 +40,7 @@ def kept(function: Function, origin: str, *, static: int | None = None, **option
     `origin` must tell the function from every other one of this package; without it nothing is
     kept. `static` is the position of a last argument that is fixed when tracing.
     """
-    plain = jax.jit(function, static_argnums=static, **options)
+    plain = rehearsable(jax.jit(function, static_argnums=static, **options))
     if not origin or not runtime.keeps_programs():
         return plain
     programs: dict[str, Function | None] = {}
@@ -99,7 +100,7 @@ def _loaded(
     """The program, made from its stored form even at first so that XLA sees the same one later."""
     try:
         stored, results = remembered(key, lambda: _traced(function, leaves))
-        program = jax.jit(jax.export.deserialize(stored).call, **options)
+        program = rehearsable(jax.jit(jax.export.deserialize(stored).call, **options))
     except Exception:  # plain `jit` takes over, and raises the error again if it is the function's
         _log.debug("A program could not be kept.", exc_info=True)
         return None

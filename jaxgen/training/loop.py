@@ -18,11 +18,14 @@ from tqdm import tqdm
 
 from jaxgen import programs, runtime
 from jaxgen.layout import Array, Data, Params
+from jaxgen.rehearsal import rehearsing
 from jaxgen.training import devices
 from jaxgen.training.batches import take
 from jaxgen.training.stages import ClosedForm, Iterated, Stage
 
 CHUNK_SECONDS = 1.0
+
+_rehearsed: set[int] = set()
 
 
 class Trained(NamedTuple):
@@ -72,10 +75,14 @@ def train(
     """
     if progress is None:
         progress = sys.stderr.isatty() or "ipykernel" in sys.modules
+    folded = [[jax.random.fold_in(key, number) for key in keys] for number in range(len(stages))]
+    job = hash((*stages, len(keys), len(data[0].valid.weights)))
+    if not reused and job not in _rehearsed:
+        _rehearsed.add(job)
+        _rehearse(stages, keys[0], data)
     params: Sequence[Params] = [{} for _ in keys]
     history: list[dict[str, Array]] = [{} for _ in keys]
-    for number, stage in enumerate(stages):
-        stage_keys = [jax.random.fold_in(key, number) for key in keys]
+    for number, (stage, stage_keys) in enumerate(zip(stages, folded, strict=True)):
         if isinstance(stage, ClosedForm):
             results = jax.device_get(list(map(_compiled_run(stage), stage_keys, params, data)))
             params, data = zip(*results, strict=True)
@@ -99,6 +106,31 @@ def train(
     return list(map(Trained, params, history))
 
 
+def _rehearse(stages: Sequence[Stage], key: Array, data: Sequence[Data]) -> None:
+    """Start compiling the stages, as far as the first that runs on the host."""
+    own, count = data[0], len(data)
+    params: Params = {}
+    with rehearsing():
+        for stage in stages:
+            if isinstance(stage, ClosedForm):
+                if not stage.traced:
+                    return
+                params, own = _compiled_run(stage)(key, params, own)
+                continue
+            lane = _compiled_start(stage)(key, 0, 0, params, own)
+            mesh, lanes = _stacked([lane] * count * (stage.members or 1))
+            placed, shared = devices.place(mesh, lanes, devices.stack([own] * count))
+            _compiled_advance(stage, mesh)(placed, (shared, np.int32(0)))
+            params[stage.name] = take(lanes.best, slice(stage.members) if stage.members else 0)
+
+
+def _stacked(starts: list[_Lane]) -> tuple[jax.sharding.Mesh, _Lane]:
+    """The devices to use, and the lanes with enough idle ones to give each device as many."""
+    mesh = devices.mesh_for(len(starts))
+    idle = starts[0]._replace(done=np.True_)
+    return mesh, devices.stack(starts + [idle] * (-len(starts) % mesh.size))
+
+
 def _iterate(
     stage: Iterated,
     number: int,
@@ -108,9 +140,7 @@ def _iterate(
     checkpoints: Checkpoints | None,
 ) -> _Lane:
     """Advance all lanes until each is done, and return them stacked on the host."""
-    mesh = devices.mesh_for(len(starts))
-    idle = starts[0]._replace(done=np.True_)
-    lanes = devices.stack(starts + [idle] * (-len(starts) % mesh.size))
+    mesh, lanes = _stacked(starts)
     saved = checkpoints.load(number) if checkpoints else None
     if saved and [leaf.shape for leaf in saved] == [leaf.shape for leaf in jax.tree.leaves(lanes)]:
         lanes = jax.tree.unflatten(jax.tree.structure(lanes), saved)
