@@ -14,6 +14,8 @@ def get_config() -> ConfigDict:
     config.encoding.targets = "masses"
 
     config.grids = 128  # boosted before the networks, at most; 0 for none
+    config.rotated = 16  # up to so many numeric conditions are also cut along uncorrelated axes
+    config.neighbours = True  # whether the networks see how the targets in a row's cells are spread
 
     config.members = 4
     config.width = 96

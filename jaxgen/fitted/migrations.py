@@ -10,14 +10,19 @@ def _without_grids(facts: dict[str, Any]) -> None:
             model["config"]["grids"] = 0
 
 
-def _without_anchors(facts: dict[str, Any]) -> None:
+def _without_anchors_or_neighbours(facts: dict[str, Any]) -> None:
     for model in _models(facts):
+        if model["name"] == "mixture":
+            model["config"] |= {"rotated": 0, "neighbours": False}
         if model["name"] == "tabsyn":
             model["config"]["anchor_bins"] = 0
 
 
 # Each changes the facts in place from one format to the next, starting from format 1.
-_STEPS: tuple[Callable[[dict[str, Any]], None], ...] = (_without_grids, _without_anchors)
+_STEPS: tuple[Callable[[dict[str, Any]], None], ...] = (
+    _without_grids,
+    _without_anchors_or_neighbours,
+)
 FORMAT = len(_STEPS) + 1
 
 

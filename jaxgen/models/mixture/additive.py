@@ -61,6 +61,11 @@ def bounded_values(layout: Design, knots: Array, conditions: Rows) -> Array:
     return jnp.clip(values, knots[:, 0] - margin, knots[:, -1] + margin)
 
 
+def softened(values: Array) -> Array:
+    """Standardised values, with their outliers drawn in."""
+    return 4 * jnp.tanh(values / 4)
+
+
 def waves(count: int) -> np.ndarray:
     """[ramps, curves]: cosines over the ramps, which order the curves from smooth to rough."""
     return np.cos(np.pi * np.outer(np.arange(count) + 0.5, np.arange(count)) / count) * 4 / count

@@ -27,16 +27,25 @@ _RATE = 0.17
 _PRIOR_ROWS = 0.8  # of residual 0 in each cell
 _OUTLIER = 3.0  # residuals are clipped at this many times their mean size
 _FINEST = np.log(1024)
+_ROTATED_INTEREST = 0.2  # beside that of a condition itself
+_DOUBTED_ROWS = 30  # keep an axis along which the rows hardly vary from being stretched without end
 _PATIENCE = 24
 _EVIDENCE = 5.0  # log-likelihood by which the grids must beat having none
 
 
 class Layout(NamedTuple):
-    """A row is a *point*: each number's rank between 0 and 1, then each category's code."""
+    """A row is a *point*: each number's rank, each category's code, then any rotated numbers."""
 
     sizes: np.ndarray  # of each coordinate's category; 0 for a number
     rounds: int
     cells: int
+    rotated: int
+
+    @property
+    def interest(self) -> np.ndarray:
+        """The share of the cuts that each coordinate starts with."""
+        shares = np.r_[np.ones(len(self.sizes) - self.rotated), [_ROTATED_INTEREST] * self.rotated]
+        return np.float32(shares / shares.sum())
 
 
 class _Boosting(NamedTuple):
@@ -50,9 +59,16 @@ class _Boosting(NamedTuple):
     best_residuals: Array  # [rows], each from the fold that left that row out
 
 
-def layout(sizes: np.ndarray, rounds: int, rows: int, targets: int) -> Layout:
+def layout(sizes: np.ndarray, rounds: int, rows: int, targets: int, rotated: int = 0) -> Layout:
     most = min(2 * rows, _MOST_CELLS // -(-targets // 4))
-    return Layout(sizes, rounds, 1 << (most - 1).bit_length())
+    return Layout(np.pad(sizes, (0, rotated)), rounds, 1 << (most - 1).bit_length(), rotated)
+
+
+def rotation(values: Array, weights: Array) -> Array:
+    """Takes numbers [n, count] to the nearest uncorrelated ones, about as spread out as ranks."""
+    moments = jnp.cov(values, rowvar=False, bias=True, aweights=weights)
+    variances, axes = jnp.linalg.eigh(moments)
+    return axes / (4 * jnp.sqrt(jnp.abs(variances) + _DOUBTED_ROWS / weights.sum())) @ axes.T
 
 
 def hash_cells(points: Array, grid: Params, cells: int) -> Array:
@@ -62,20 +78,24 @@ def hash_cells(points: Array, grid: Params, cells: int) -> Array:
     return (mixed >> (33 - cells.bit_length())) & (cells - 1)
 
 
-def predict(fitted: Params, points: Array) -> Array:
-    """One target's local effect [n]."""
-
-    tables = fitted["grids"]["table"]
+def summed(grids: Params, tables: Array, count: Array, points: Array) -> Array:
+    """[n, ...]: the sum of the points' entries in the first `count` tables [grids, cells, ...]."""
 
     def places(turn: Array) -> Array:
-        return hash_cells(points, take(fitted["grids"], turn), tables.shape[1])
+        return hash_cells(points, take(grids, turn), tables.shape[1])
 
     # Hashing runs a turn ahead: fused with the look-up, it is not vectorised and takes far longer.
     def add(turn: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
         total, place = state
         return total + tables[turn].at[place].get(mode="promise_in_bounds"), places(turn + 1)
 
-    return jax.lax.fori_loop(0, fitted["count"], add, (jnp.zeros(points.shape[1]), places(0)))[0]
+    start = jnp.zeros((points.shape[1], *tables.shape[2:])), places(0)
+    return jax.lax.fori_loop(0, count, add, start)[0]
+
+
+def predict(fitted: Params, points: Array) -> Array:
+    """One target's local effect [n]."""
+    return summed(fitted["grids"], fitted["grids"]["table"], fitted["count"], points)
 
 
 def fit(
@@ -107,7 +127,7 @@ def fit(
         left_out = jnp.sum(residuals * own_fold, axis=1)
         error = weighted_mean(jnp.abs(left_out), judging)
         better = error < state.best_error
-        share = 0.9 * fineness / fineness.sum() + 0.1 / count
+        share = 0.9 * fineness / fineness.sum() + 0.1 * plan.interest
         return _Boosting(
             state.turn + 1,
             residuals,
@@ -124,7 +144,7 @@ def fit(
         )
 
     judges = effective_rows(judging)
-    even, shape = jnp.full(count, 1 / count), (plan.rounds, count)
+    shape = (plan.rounds, count)
     empty = {
         "steps": jnp.zeros(shape),
         "offsets": jnp.zeros(shape),
@@ -134,8 +154,8 @@ def fit(
     start = _Boosting(
         turn=jnp.int32(0),
         residuals=jnp.repeat(residuals[:, None], _FOLDS, axis=1),
-        fineness=even * jnp.log(total) / 2,
-        interest=even,
+        fineness=plan.interest * jnp.log(total) / 2,
+        interest=jnp.asarray(plan.interest),
         grids=empty,
         best_turn=jnp.int32(0),
         best_error=weighted_mean(jnp.abs(residuals), judging) * jnp.exp(-_EVIDENCE / judges),

@@ -35,8 +35,8 @@ def build(config: ConfigDict, spec: Spec) -> Model:
 
 def _batch(parts: Parts, params: Params, conditions: Rows, targets: Rows) -> Batch:
     mean = additive.predict(parts.design, params["additive"], conditions)
-    local = parts.local_effects(params, conditions) if parts.grids else jnp.zeros_like(mean)
-    extra = {"mean": mean, "local": local, "left_out": mean + local}
+    extra = parts.surroundings(params, conditions) if parts.grids else {}
+    extra |= {"mean": mean, "left_out": mean + extra.get("local", 0.0)}
     extra["warped"] = parts.outcomes(params).warp.forward(targets.values)
     return Batch(conditions, targets, None, extra)
 

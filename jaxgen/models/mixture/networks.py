@@ -36,11 +36,15 @@ def _inputs(
         solved = jax.scipy.linalg.solve_triangular(params["chain"], residuals.T, lower=True)
         surprises = known * solved.T
     numbers = [
-        4 * jnp.tanh(values / 4),
+        additive.softened(values),
         steps.reshape(len(mean), -1),
         mean,
         jnp.arcsinh(surprises[:, :-1]),
     ]
+    if parts.neighbours:
+        centre, gain = params["neighbours"]["centre"], params["neighbours"]["gain"]
+        around = additive.softened((batch.extra["neighbours"] - centre) * gain)
+        numbers.append(around.reshape(len(mean), -1))
     codes = [
         batch.conditions.codes[:, parts.coded],
         jnp.where(known, targets.codes, UNKNOWN)[:, :-1],
@@ -136,7 +140,7 @@ def network_stage(parts: Parts) -> stages.Iterated:
         optax.clip_by_global_norm(2.0),
         optax.adamw(rate, b2=0.99, weight_decay=config.weight_decay),
     )
-    return stages.gradient(
+    stage = stages.gradient(
         "networks",
         init=init,
         loss=lambda *arguments: jnp.add(*losses(*arguments)),
@@ -147,7 +151,14 @@ def network_stage(parts: Parts) -> stages.Iterated:
         averaging=1 - 1 / (2 * steps),
         members=config.members,
         view=hold_out_fold(fold),
-    )._replace(brief=spec.rows <= _BRIEF_ROWS)
+    )
+
+    def start(key: Array, params: Params, data: Data) -> stages.Descent:
+        """Each lane carries a copy of `params`, and none needs the grids' large tables."""
+        counted = {"grids": {"count": params["grids"]["count"]}} if parts.grids else {}
+        return stage.init(key, params | counted, data)
+
+    return stage._replace(init=start, brief=spec.rows <= _BRIEF_ROWS)
 
 
 def widen(parts: Parts, params: Params, factor: float) -> Params:

@@ -14,7 +14,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from jaxgen.layout import UNKNOWN, Params, Spec
-from jaxgen.models.mixture import additive
+from jaxgen.models.mixture import additive, neighbours
 from jaxgen.models.mixture.networks import GATE_GAIN, GATE_START
 from jaxgen.models.mixture.parts import make_parts
 from jaxgen.models.mixture.roots import LogisticSum
@@ -35,7 +35,7 @@ class MixtureRow:
     def __init__(self, config: ConfigDict, spec: Spec, params: Params) -> None:
         networks, shape = params["networks"], (config.members, 1, config.width)
         self._first, self._units = _FirstLayer(config, spec, params), config.members * config.width
-        self._grids = _Grids(params["grids"]) if _uses_grids(params) else None
+        self._grids = _Grids(params) if _uses_grids(params) else None
         self._gelu = [np.full(shape, c, np.float32) for c in (_GELU / _STRETCH, 1)]
         hidden = [networks[f"MLP_{layer}"]["Dense_0"] for layer in range(config.depth - 1)]
         self._hidden = [(own["kernel"] / 2, _STRETCH * own["bias"][:, None]) for own in hidden]
@@ -85,10 +85,11 @@ class MixtureRow:
     def _forecast(self, row: Row) -> tuple[Any, LogisticSum]:
         """The probability of each code, and the distribution of the warped ordinary value."""
         first = self._first(row)
-        hidden = self._activate(first[: self._units].reshape(self._gelu[0].shape))
+        hidden = first[: self._units]
+        local = self._grids(first[self._units : -1], hidden) if self._grids else None
+        hidden = self._activate(hidden.reshape(self._gelu[0].shape))
         for kernel, bias in self._hidden:
             hidden += self._activate(hidden @ kernel + bias)
-        local = self._grids(first[self._units : -1]) if self._grids else None
         probs, *components = self._head(hidden, first.item(-1), local)
         return probs, LogisticSum(*components, *self._ends)
 
@@ -120,10 +121,12 @@ class _FirstLayer:
         waves = additive.waves(ramps)
         blocks: list[np.ndarray] = []
 
-        axes = np.eye(count + len(coded))
+        axes = np.eye(count + len(coded), count + len(coded) + parts.rotated)
+        rotation = params.get("rotation", np.zeros((count, 0)))
+        of_rotation = np.pad(rotation, ((0, 0), (len(axes), 0)))
 
         def add(hidden: np.ndarray, means: np.ndarray, point: Any = 0.0) -> int:
-            point = np.broadcast_to(point, (len(means), len(axes)))
+            point = np.broadcast_to(point, (len(means), axes.shape[1]))
             blocks.append(np.c_[_STRETCH * (hidden + means[:, None] * of_mean), point, means])
             return sum(map(len, blocks[:-1]))
 
@@ -136,7 +139,7 @@ class _FirstLayer:
             corners, steps = _corners(knots)
             own = of_curves.reshape(count, -1)[index]
             hidden = config.ramp_gain * steps @ of_ramps[index * ramps : (index + 1) * ramps]
-            start = add(4 * of_tanh[index : index + 1], np.zeros(1))
+            start = add(4 * of_tanh[index : index + 1], np.zeros(1), 4 * of_rotation[index])
             ranks = (steps + 0.5).sum(axis=1) / max(np.sum(np.diff(knots) > 0), 1)
             add(hidden, corners * own[0] + steps @ waves @ own[1:], np.outer(ranks, axes[index]))
             lengths = np.r_[np.diff(corners[:-1]), 1.0]
@@ -195,22 +198,39 @@ def _uses_grids(params: Params) -> bool:
 
 
 class _Grids:
-    """`grids.predict`, with all grids at once."""
+    """`Parts.surroundings`, with all grids at once."""
 
-    def __init__(self, fitted: Params) -> None:
-        grids = {name: own[0, : fitted["count"][0]] for name, own in fitted["grids"].items()}
+    def __init__(self, params: Params) -> None:
+        fitted, count = params["grids"], params["grids"]["count"][0]
+        grids = {name: own[0, :count] for name, own in fitted["grids"].items()}
         self._steps, self._offsets = grids["steps"], grids["offsets"]
         self._multipliers, self._table = grids["multipliers"], grids["table"].ravel()
         cells = grids["table"].shape[1]
         self._starts = np.arange(0, self._table.size, cells)
-        self._shift = np.full(len(self._starts), 33 - cells.bit_length(), np.uint32)
+        self._shift = np.full(count, 33 - cells.bit_length(), np.uint32)
+        self._waves, self._each = None, np.ones(count, np.float32)
+        if "neighbours" in fitted and fitted["neighbours"]["count"][0]:
+            self._waves = fitted["neighbours"]["table"][0].reshape(-1, neighbours.WAVES)
+            self._centre = params["neighbours"]["centre"][0]
+            self._gain = params["neighbours"]["gain"][0] / 4
+            kernels = params["networks"]["Dense_0"]["kernel"][:, -neighbours.INPUTS :]
+            self._kernel = 4 * _STRETCH * np.hstack(kernels)
 
-    def __call__(self, point: np.ndarray) -> float:
+    def __call__(self, point: np.ndarray, hidden: np.ndarray) -> float:
+        """The local effect. What the neighbours say is added to the pre-activations `hidden`."""
         steps = self._steps * point
         steps += self._offsets
         mixed = np.vecdot(np.floor(steps, steps).astype(np.int32), self._multipliers)
         places = (mixed.view(np.uint32) >> self._shift) + self._starts
-        return float(np.add.reduce(self._table.take(places)))
+        local = float(np.add.reduce(self._table.take(places)))
+        if self._waves is not None:
+            weight, *sums = self._each.dot(self._waves.take(places, 0)).tolist()
+            weight += neighbours.LEAST_WEIGHT
+            inputs = np.array([math.log(weight), *[own / weight for own in sums], local], "f")
+            inputs -= self._centre
+            inputs *= self._gain
+            hidden += np.tanh(inputs, inputs).dot(self._kernel)
+        return local
 
 
 class _Head:

@@ -2,13 +2,14 @@
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 from jaxgen.layout import Array, Data, Params, Rows
-from jaxgen.models.mixture import additive, forecast, grids
-from jaxgen.models.mixture.parts import Parts
+from jaxgen.models.mixture import additive, forecast, grids, neighbours
+from jaxgen.models.mixture.parts import Parts, rows_first
 from jaxgen.nets.encodings import slot_trust, slot_weights
 from jaxgen.training.batches import take
 
@@ -26,11 +27,17 @@ def start(parts: Parts, key: Array, params: Params, data: Data) -> tuple[Params,
     outcomes = parts.outcomes(params)
     extra["warped"] = outcomes.warp.forward(train.targets.values)
     extra["interval"] = forecast.intervals(outcomes, train.targets)
-    errors = extra["warped"] - extra["left_out"]
+    if parts.rotated:
+        values = additive.bounded_values(parts.design, fitted["knots"], head.conditions)
+        params["rotation"] = grids.rotation(additive.softened(values), head.weights)
     if parts.grids:
-        params["grids"], local = _fit_grids(parts, parts.grids, key, params, data, errors)
-        extra |= {"local": local, "left_out": extra["left_out"] + local}
-        errors -= local
+        known = data._replace(train=train._replace(extra=extra))
+        params["grids"], around = _fit_grids(parts, parts.grids, key, params, known)
+        extra |= around | {"left_out": extra["left_out"] + around["local"]}
+    if parts.neighbours:
+        count = params["grids"]["neighbours"]["count"]
+        params["neighbours"] = neighbours.scaling(extra["neighbours"], train.weights, count)
+    errors = extra["warped"] - extra["left_out"]
     residuals = jnp.where(parts.continuous & (weights > 0), errors[: len(changes)], 0.0)
     # Priors and warp were chosen on these rows too, so their errors are a little too small.
     optimism = jnp.sum(weights * jnp.abs(changes), 0) / (
@@ -55,26 +62,33 @@ def start(parts: Parts, key: Array, params: Params, data: Data) -> tuple[Params,
 
 
 def _fit_grids(
-    parts: Parts, plan: grids.Layout, key: Array, params: Params, data: Data, errors: Array
-) -> tuple[Params, Array]:
-    """Each target's grids, and their effect on each row if fitted without it."""
-    head, errors = take((data.train, errors), slice(grids.MAX_ROWS))
+    parts: Parts, plan: grids.Layout, key: Array, params: Params, data: Data
+) -> tuple[Params, dict[str, Array]]:
+    """Each target's grids, and each row's `Parts.surroundings` if they are fitted without it."""
+    head = take(data.train, slice(grids.MAX_ROWS))
     weights = head.weights[:, None] * (parts.continuous & (head.targets.codes == 0))
     points, rows = parts.points(params, head.conditions), jnp.minimum(data.rows, grids.MAX_ROWS)
-    fitted, local = jax.lax.map(
-        lambda target: grids.fit(plan, key, points, target[0], target[1], rows),
-        (jnp.where(weights > 0, errors, 0.0).T, weights.T),
-    )
+    errors = jnp.where(weights > 0, head.extra["warped"] - head.extra["left_out"], 0.0)
+
+    def of_target(target: tuple[Array, Array, Array]) -> tuple[Params, dict[str, Array]]:
+        warped, errors, weights = target
+        fitted, local = grids.fit(plan, key, points, errors, weights, rows)
+        if not parts.neighbours:
+            return fitted, {"local": local}
+        fitted["neighbours"], sums = neighbours.fit(fitted, points, warped, errors - local, weights)
+        return fitted, {"local": local, "neighbours": neighbours.describe(sums, local)}
+
+    fitted, around = jax.lax.map(of_target, (head.extra["warped"].T, errors.T, weights.T))
     if parts.spec.rows <= grids.MAX_ROWS:
-        return fitted, local.T
+        return fitted, rows_first(around)
     others = take(data.train.conditions, slice(grids.MAX_ROWS, None))
-    effects = _in_blocks(functools.partial(parts.local_effects, params | {"grids": fitted}), others)
-    return fitted, jnp.concatenate([local.T, effects])
+    rest = _in_blocks(functools.partial(parts.surroundings, params | {"grids": fitted}), others)
+    return fitted, jax.tree.map(lambda *both: jnp.concatenate(both), rows_first(around), rest)
 
 
-def _in_blocks(function: Callable[[Rows], Array], rows: Rows) -> Array:
+def _in_blocks(function: Callable[[Rows], Any], rows: Rows) -> Any:
     size = min(additive.MAX_ROWS, len(rows.codes))
-    return jax.lax.map(lambda row: function(take(row, None))[0], rows, batch_size=size)
+    return jax.lax.map(lambda row: take(function(take(row, None)), 0), rows, batch_size=size)
 
 
 def _initial_shape(parts: Parts, residuals: Array, weights: Array) -> Params:
