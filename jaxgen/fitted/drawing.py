@@ -92,7 +92,8 @@ def on_own_devices(fitted: Fitted, draw: Draw, numbers: range) -> Drawn:
 
 def _lanes(draw: Draw, blocks: int, columns: int) -> tuple[Mesh, int]:
     """The devices to use, and how many blocks to run in one call."""
-    if blocks < 2 or draw.blocks * draw.size < ROWS_WORTH_SPREADING:
+    passes = columns if draw.draws is None else 1  # `complete` makes one for each column
+    if blocks < 2 or draw.blocks * draw.size * passes < ROWS_WORTH_SPREADING:
         return devices.mesh_for(1), 1
     room = max(_MOST_CELLS // (draw.size * columns), 2)
     mesh = devices.mesh_for(min(1 << (blocks - 1).bit_length(), room))

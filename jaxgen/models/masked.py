@@ -31,6 +31,8 @@ from jaxgen.training.batches import hold_out_fold, take
 _MAX_TABLE_ENTRIES = 1 << 24  # rows of a chunk times the codes of its largest field
 _FULL_DECAY_ROWS, _BRIEF_ROWS = 4096, 16_384
 
+_Probabilities = Callable[[Array, Array], Array]  # of groups' codes and sums
+
 
 class _Parts(NamedTuple):
     """What is fixed when the model is built. Conditions are fields that are always known."""
@@ -49,7 +51,7 @@ def build(config: ConfigDict, spec: Spec) -> Model:
         raise InputError("Model 'masked' bins numbers itself: leave its encoding at 'cells'.")
     sizes = np.array([field.size for field in spec.targets])
     order = len(spec.conditions) + np.argsort(-sizes, stable=True)
-    widest = max(padded_length(sizes.max()), len(fields))
+    widest = max(padded_length(sizes.max()), len(fields), config.members * config.width // 2)
     block = min(1 << 17, power_of_two_within(_MAX_TABLE_ENTRIES // int(widest)))
     net = AnyOrderNet(fields, config.width, config.depth)
     parts = _Parts(config, spec, net, raking.pairing(fields), order, block)
@@ -134,22 +136,23 @@ def _network_stage(parts: _Parts) -> stages.Iterated:
     )._replace(brief=spec.rows <= _BRIEF_ROWS)
 
 
-def _predictor(parts: _Parts, params: Params) -> Callable[..., Callable[[Array], Array]]:
-    """`(tilts, field, length) -> codes -> probabilities`, from the members' mean logits."""
+def _predictor(parts: _Parts, params: Params) -> tuple[Array, Callable[..., _Probabilities]]:
+    """All members' input vectors, and `(tilts, field, length) -> ` their mean logits' softmax."""
     net = parts.net
     members = [{"params": take(params["networks"], m)} for m in range(parts.config.members)]
     tables: list[Array] = [
         net.apply(member, params["trust"], method=net.tables) for member in members
     ]
 
-    def for_field(tilts: Params, field: Array, length: int) -> Callable[[Array], Array]:
+    def for_field(tilts: Params, field: Array, length: int) -> _Probabilities:
         slots, real = field_slots(net.fields, field, length)
         heads = [(weights[slots].T, biases[slots]) for _, weights, biases in tables]
 
-        def probabilities(codes: Array) -> Array:
+        def probabilities(codes: Array, sums: Array) -> Array:
+            known = jnp.split(sums, len(members), axis=1)
             logits = sum(
-                net.apply(member, table[0], codes, method=net.hidden) @ weights + biases
-                for member, table, (weights, biases) in zip(members, tables, heads, strict=True)
+                net.apply(member, own, method=net.hidden) @ weights + biases
+                for member, own, (weights, biases) in zip(members, known, heads, strict=True)
             )
             logits = logits / len(members) + params["log_totals"][slots]
             logits += raking.tilt(parts.pairing, tilts, field, length, codes)
@@ -157,19 +160,21 @@ def _predictor(parts: _Parts, params: Params) -> Callable[..., Callable[[Array],
 
         return probabilities
 
-    return for_field
+    return jnp.concatenate([table[0] for table in tables], axis=1), for_field
 
 
 def _fill(
     parts: _Parts, params: Params, key: Array, codes: Array, starts: Array, *, balanced: bool
 ) -> Rows:
-    predictor = _predictor(parts, params)
+    inputs, predictor = _predictor(parts, params)
 
     def predict(state: None, groups: Groups, field: Array, length: int) -> tuple[None, Array]:
         probabilities = predictor(params["tilts"], field, length)
-        return None, for_groups(lambda codes: jnp.cumsum(probabilities(codes), 1), groups, length)
+        return None, for_groups(lambda *known: jnp.cumsum(probabilities(*known), 1), groups, length)
 
-    codes, _ = sweep(key, parts.net.fields, parts.order, codes, starts, predict, balanced=balanced)
+    codes, _ = sweep(
+        key, parts.net.fields, parts.order, inputs, codes, starts, predict, balanced=balanced
+    )
     targets = codes[:, len(parts.spec.conditions) :]
     return Rows(targets, jnp.zeros(targets.shape))
 
@@ -180,7 +185,7 @@ def _rake(parts: _Parts, key: Array, params: Params, data: Data) -> tuple[Params
     train, weights = data.train, data.train.weights
     totals = raking.survey_totals(parts.pairing, _codes(train), weights)
     tilts = raking.initial_tilts(totals, config.forbid_above)
-    predictor = _predictor(parts, params)
+    inputs, predictor = _predictor(parts, params)
 
     def predict(tilts: Params, groups: Groups, field: Array, length: int) -> tuple[Params, Array]:
         probs = for_groups(predictor(tilts, field, length), groups, length)
@@ -200,5 +205,5 @@ def _rake(parts: _Parts, key: Array, params: Params, data: Data) -> tuple[Params
     picked = jnp.searchsorted(jnp.cumsum(weights), (jnp.arange(pool) + 0.5) / pool * weights.sum())
     codes = _with_unknown_targets(parts, train.conditions.codes[picked])
     starts = group_starts(codes, pool)
-    _, tilts = sweep(key, fields, parts.order, codes, starts, predict, tilts, balanced=True)
+    _, tilts = sweep(key, fields, parts.order, inputs, codes, starts, predict, tilts, balanced=True)
     return {**params, "tilts": tilts}, data

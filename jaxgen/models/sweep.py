@@ -3,6 +3,8 @@
 Neighbouring rows that agree so far form a group. A group needs one forward pass, and its rows take
 evenly spaced uniforms, so that each value appears in it almost exactly as often as expected. Codes
 then rise within the group, which leaves equal rows side by side for the next field without a sort.
+
+A group keeps the sum of its codes' input vectors, so a pass costs the same however many are known.
 """
 
 import functools
@@ -14,17 +16,29 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxgen.layout import Array, FieldSpec
+from jaxgen.nets.encodings import look_up, slot_offsets
 from jaxgen.nets.heads import invert_cumulative, open_uniform
+from jaxgen.training.batches import take
 
 _GROUPS_AT_ONCE = 512
 _ROWS_WORTH_BALANCING = 4096  # among fewer, neighbours are too unlike
 _RUN = 16
+_BELOW_ONE = 1 - 2.0**-22
 
 
 class Groups(NamedTuple):
-    codes: Array  # [rows, fields]: each group's codes, then padding
-    sizes: Array  # [rows]: 0 on padding
+    """The first `count` entries of each array are for the groups; the rest are padding."""
+
+    codes: Array  # [room, fields]
+    sums: Array  # [room, width]
+    sizes: Array  # [room]: 0 on padding
     count: Array
+
+
+class _Grouping(NamedTuple):
+    group: Array  # of each row
+    first: Array  # row of each group
+    sizes: Array
 
 
 # (state, groups, field, padded length) -> (state, each group's cumulative probabilities)
@@ -40,6 +54,7 @@ def sweep(
     key: Array,
     fields: Sequence[FieldSpec],
     order: np.ndarray,
+    inputs: Array,
     codes: Array,
     starts: Array,
     predict: Predict,
@@ -49,39 +64,74 @@ def sweep(
 ) -> tuple[Array, Any]:
     """Fill the unknown fields of `codes` in `order`. `starts` marks each group's first row.
 
-    `balanced` also spreads the uniforms of neighbouring groups, which agree in most fields.
+    `inputs` has a vector for each slot. `balanced` also spreads the uniforms of neighbouring
+    groups, which agree in most fields.
     """
     offsets = _latin if balanced and len(codes) >= _ROWS_WORTH_BALANCING else open_uniform
-    needed = [padded_length(fields[index].size) for index in order]
-    lengths = sorted(set(needed))
-    position = jnp.arange(len(codes))
+    needed = [padded_length(field.size) for field in fields]
+    lengths = sorted({needed[index] for index in order})
+    slots, position = slot_offsets(fields), jnp.arange(len(codes))
+    unknown = codes[0, order] < 0
+    turns = jnp.asarray(order)[jnp.nonzero(unknown, size=len(order))[0]]
 
-    def fill(
-        length: int, carry: tuple[Array, Array, Any], field: Array
-    ) -> tuple[Array, Array, Any]:
-        codes, starts, state = carry
-        group = jnp.cumsum(starts) - 1
-        sizes = jnp.zeros_like(position).at[group].add(1)
-        first = jnp.zeros_like(position).at[group].add(position * starts)
-        state, cumulative = predict(
-            state, Groups(codes[first], sizes, group[-1] + 1), field, length
-        )
+    def fill(turn: Array, carry: tuple[_Grouping, Groups, Any]) -> tuple[_Grouping, Groups, Any]:
+        (group, first, sizes), groups, state = carry
+        field = turns[turn]
         offset = offsets(jax.random.fold_in(key, field), position.shape)
-        uniform = (position - first[group] + offset[group]) / sizes[group]
-        drawn = invert_cumulative(cumulative, group, jnp.minimum(uniform, 1 - 2.0**-22))
-        drawn = jnp.minimum(drawn, jnp.array([field.size for field in fields])[field] - 1)
-        return codes.at[:, field].set(drawn), starts | (drawn != jnp.roll(drawn, 1)), state
+        uniform = jnp.minimum((position - first[group] + offset[group]) / sizes[group], _BELOW_ONE)
 
-    def visit(carry: tuple[Array, Array, Any], turn: tuple[Array, Array]) -> tuple[Any, None]:
-        field, branch = turn
-        branches: list[Any] = [lambda carry, _: carry]
-        branches += [functools.partial(fill, length) for length in lengths]
-        known = carry[0][0, field] >= 0
-        return jax.lax.switch(jnp.where(known, 0, branch + 1), branches, carry, field), None
+        def draw(length: int) -> tuple[Any, Array]:
+            after, cumulative = predict(state, groups, field, length)
+            return after, invert_cumulative(cumulative, group, uniform)
 
-    turns = (order, np.searchsorted(lengths, needed))
-    (codes, _, state), _ = jax.lax.scan(visit, (codes, starts, state), turns)
-    return codes, state
+        branch = jnp.asarray(np.searchsorted(lengths, needed))[field]
+        after, drawn = jax.lax.switch(branch, [functools.partial(draw, own) for own in lengths])
+        drawn = jnp.minimum(drawn, jnp.asarray(np.diff(slots))[field] - 1)
+        finer = _grouping((position == first[group]) | (drawn != jnp.roll(drawn, 1)))
+        vectors = jnp.asarray(slots)[field] + drawn
+
+        def split(block: Array, known: tuple[Array, Array]) -> tuple[Array, Array]:
+            rows = finer.first[block]
+            codes, sums = take(known, group[rows])
+            is_field = jnp.arange(len(fields)) == field
+            return jnp.where(is_field, drawn[rows, None], codes), sums + inputs[vectors[rows]]
+
+        count = finer.group[-1] + 1
+        known = _rewritten((groups.codes, groups.sums), count, split)
+        return finer, Groups(*known, finer.sizes, count), after
+
+    grouping = _grouping(starts)
+    given, count = codes[grouping.first], grouping.group[-1] + 1
+    sums = jnp.zeros((len(given), inputs.shape[1]))
+    sums = _rewritten(sums, count, lambda block, _: look_up(inputs, slots[:-1], given[block]))
+    start = grouping, Groups(given, sums, grouping.sizes, count), state
+    grouping, groups, state = jax.lax.fori_loop(0, unknown.sum(), fill, start)
+    return groups.codes[grouping.group], state
+
+
+def _grouping(starts: Array) -> _Grouping:
+    block = min(_GROUPS_AT_ONCE, len(starts))
+    group, room = jnp.cumsum(starts) - 1, jnp.zeros(-(-len(starts) // block) * block, int)
+    return _Grouping(
+        group, room.at[group].add(jnp.arange(len(starts)) * starts), room.at[group].add(1)
+    )
+
+
+def _rewritten(arrays: Any, count: Array, entries: Callable[[Array, Any], Any]) -> Any:
+    """The arrays with `entries(positions, arrays)` in at least their first `count` positions.
+
+    Blocks are written from the last to the first, so each may read the old entries up to its own.
+    """
+    block = min(_GROUPS_AT_ONCE, len(jax.tree.leaves(arrays)[0]))
+    blocks = -(-count // block)
+
+    def write(number: Array, arrays: Any) -> Any:
+        first = (blocks - 1 - number) * block
+        new = entries(first + jnp.arange(block), arrays)
+        put = functools.partial(jax.lax.dynamic_update_slice_in_dim, start_index=first, axis=0)
+        return jax.tree.map(put, arrays, new)
+
+    return jax.lax.fori_loop(0, blocks, write, arrays)
 
 
 def _latin(key: Array, shape: tuple[int, ...]) -> Array:
@@ -99,13 +149,7 @@ def group_starts(codes: Array, count: Array) -> Array:
     return (changed & (position < count)) | (position == 0) | (position == count)
 
 
-def for_groups(function: Callable[[Array], Array], groups: Groups, length: int) -> Array:
-    """[rows, length]: `function` of the groups' codes, computed only as far as there are groups."""
-    block = min(_GROUPS_AT_ONCE, len(groups.codes))
-
-    def extend(number: Array, table: Array) -> Array:
-        codes = jax.lax.dynamic_slice_in_dim(groups.codes, number * block, block)
-        return jax.lax.dynamic_update_slice_in_dim(table, function(codes), number * block, 0)
-
-    table = jnp.ones((len(groups.codes), length))
-    return jax.lax.fori_loop(0, -(-groups.count // block), extend, table)
+def for_groups(function: Callable[[Array, Array], Array], groups: Groups, length: int) -> Array:
+    """[room, length]: `function` of the groups' codes and sums, as far as there are groups."""
+    known, table = (groups.codes, groups.sums), jnp.ones((len(groups.codes), length))
+    return _rewritten(table, groups.count, lambda block, _: function(*take(known, block)))

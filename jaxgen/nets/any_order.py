@@ -25,10 +25,11 @@ class AnyOrderNet(nn.Module):
         """Input vectors, output weights and output biases, for all slots."""
         return self.inputs(trust), *self.head(trust)
 
-    def hidden(self, inputs: Array, codes: Array) -> Array:
-        known = look_up(inputs, slot_offsets(self.fields)[:-1], codes)
+    def hidden(self, known: Array) -> Array:
+        """From the sum of the known codes' input vectors."""
         return self.body(nn.relu(known + self.bias))
 
     def __call__(self, codes: Array, trust: Array) -> Array:
         inputs, weights, biases = self.tables(trust)
-        return self.hidden(inputs, codes) @ weights.T + biases
+        known = look_up(inputs, slot_offsets(self.fields)[:-1], codes)
+        return self.hidden(known) @ weights.T + biases
