@@ -33,6 +33,7 @@ def get_config() -> ConfigDict:
     config.raking_prior = 28.0  # rows in a cell that is raked half way to the survey's count
     config.raking_rounds = 6
     config.pool_rows = 131_072  # drawn to fit the raking, at most
+    config.rake_given = True  # keep those rows, and rake again for each set of given columns
 
     config.stratified = True  # False draws the rows of a sample independently
     return config

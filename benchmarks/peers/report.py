@@ -60,10 +60,12 @@ class Results:
         return self._summary(name, self.values(name, model, field), field)
 
     def ratio(self, name: str, model: str, other: str, field: str) -> Figure:
-        """One model's figure over another's, on the splits that both have."""
-        pair = self.values(name, model, field).align(self.values(name, other, field), "inner")
+        """One model's figure over another's; for a score, on the splits that both have."""
+        pair = self.values(name, model, field), self.values(name, other, field)
+        if field not in _TIMES:
+            pair = pair[0].align(pair[1], "inner")
         above, below = (self._summary(name, own, field) for own in pair)
-        return Figure(above.value / below.value, above.whole)
+        return Figure(above.value / below.value, above.whole and below.whole)
 
     def against_best(self, name: str, peers: Iterable[str], field: str) -> Figure:
         ratios = [self.ratio(name, "jaxgen", peer, field) for peer in peers]

@@ -1,34 +1,24 @@
 """Brings the facts of a model saved in an earlier format up to the current one."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
-
-def _without_grids(facts: dict[str, Any]) -> None:
-    for model in _models(facts):
-        if model["name"] == "mixture":
-            model["config"]["grids"] = 0
-
-
-def _without_anchors_or_neighbours(facts: dict[str, Any]) -> None:
-    for model in _models(facts):
-        if model["name"] == "mixture":
-            model["config"] |= {"rotated": 0, "neighbours": False}
-        if model["name"] == "tabsyn":
-            model["config"]["anchor_bins"] = 0
-
-
-# Each changes the facts in place from one format to the next, starting from format 1.
-_STEPS: tuple[Callable[[dict[str, Any]], None], ...] = (
-    _without_grids,
-    _without_anchors_or_neighbours,
+# For each format from 2 on, its new settings, at the values under which a model is as it was.
+_NEW_SETTINGS: tuple[dict[str, dict[str, Any]], ...] = (
+    {"mixture": {"grids": 0}},
+    {
+        "masked": {"rake_given": False},
+        "mixture": {"rotated": 0, "neighbours": False},
+        "tabsyn": {"anchor_bins": 0},
+    },
 )
-FORMAT = len(_STEPS) + 1
+FORMAT = len(_NEW_SETTINGS) + 1
 
 
 def migrate(facts: dict[str, Any], saved_format: int) -> None:
-    for step in _STEPS[saved_format - 1 :]:
-        step(facts)
+    for added in _NEW_SETTINGS[saved_format - 1 :]:
+        for model in _models(facts):
+            model["config"] |= added.get(model["name"], {})
 
 
 def _models(facts: Any) -> Iterator[dict[str, Any]]:

@@ -1,9 +1,12 @@
 """A fitted model of whole rows."""
 
+import dataclasses
 import difflib
+import functools
 import logging
 from collections.abc import Hashable, Iterator
 
+import jax
 import numpy as np
 import pandas as pd
 
@@ -16,11 +19,12 @@ from jaxgen.tables.files import Source, place
 from jaxgen.tables.given import Given, read_given
 from jaxgen.tables.limits import check_output_rows
 from jaxgen.tables.schema import encode
-from jaxgen.training.devices import seed_words
+from jaxgen.training.devices import seed_key, seed_words
 
 _log = logging.getLogger(__name__)
 
 _SHORTEST_BLOCK = 1024
+_MOST_ADAPTATIONS = 32
 
 
 class PopulationModel(Drawing):
@@ -35,7 +39,9 @@ class PopulationModel(Drawing):
         n, seed = checked_count("n", n), checked_count("seed", seed)
         fixed = self._read_given(given)
         check_output_rows(n * len(fixed.frame))
-        return self._frames(self.drawn(self._start(fixed), n, seed), fixed.echo(), seed)
+        start = self._start(fixed)
+        unknown = tuple(feature.column not in fixed.numbers for feature in self.schema.targets)
+        return self._frames(self._adapted(unknown).drawn(start, n, seed), fixed.echo(), seed)
 
     @property
     def graph(self) -> list[tuple[Hashable, Hashable]]:
@@ -44,6 +50,22 @@ class PopulationModel(Drawing):
             raise InputError(f"Model {self.name!r} has no graph; 'bn_tree' and 'bn_hill' do.")
         names = [feature.column for feature in self.schema.targets]
         return [(names[a], names[b]) for a, b in np.argwhere(self.params["adjacency"])]
+
+    def _adapted(self, unknown: tuple[bool, ...]) -> "PopulationModel":
+        """The model that draws these fields, given the others."""
+        if self.model.adapt is None or all(unknown) or not any(unknown):
+            return self
+        if unknown not in self._adaptations:
+            if len(self._adaptations) == _MOST_ADAPTATIONS:
+                self._adaptations.clear()
+            changed = self.model.adapt(self.device_params, seed_key(0), np.array(unknown))
+            params = self.params | jax.device_get(changed)
+            self._adaptations[unknown] = dataclasses.replace(self, params=params)
+        return self._adaptations[unknown]
+
+    @functools.cached_property
+    def _adaptations(self) -> dict[tuple[bool, ...], "PopulationModel"]:
+        return {}
 
     def _read_given(self, given: Source | None) -> Given:
         if given is None or (isinstance(given, dict) and not given):

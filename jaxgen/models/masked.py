@@ -75,6 +75,7 @@ def build(config: ConfigDict, spec: Spec) -> Model:
         ),
         sample=draw_by_row(draw),
         complete=complete,
+        adapt=functools.partial(_adapt, parts) if _keeps_pool(parts) else None,
         block=block,
     )
 
@@ -180,30 +181,45 @@ def _fill(
 
 
 def _rake(parts: _Parts, key: Array, params: Params, data: Data) -> tuple[Params, Data]:
-    """Draw a pool of rows, fitting each field's tilts just before that field is drawn."""
-    config, fields = parts.config, parts.net.fields
-    train, weights = data.train, data.train.weights
+    """Draw a pool of rows whose tables are raked towards the survey's."""
+    config, train, weights = parts.config, data.train, data.train.weights
     totals = raking.survey_totals(parts.pairing, _codes(train), weights)
-    tilts = raking.initial_tilts(totals, config.forbid_above)
+    params = params | {"tilts": raking.initial_tilts(totals, config.forbid_above)}
+    size = min(config.pool_rows, parts.block, max(8 * parts.spec.rows, 4096))
+    picked = jnp.searchsorted(jnp.cumsum(weights), (jnp.arange(size) + 0.5) / size * weights.sum())
+    codes = _with_unknown_targets(parts, train.conditions.codes[picked])
+    pool, params["tilts"] = _raked(parts, params, key, codes, totals)
+    return params | ({"pool": pool.astype(jnp.int16)} if _keeps_pool(parts) else {}), data
+
+
+def _keeps_pool(parts: _Parts) -> bool:
+    """With conditions it would hold the survey's own."""
+    return parts.config.rake_given and not parts.spec.conditions
+
+
+def _adapt(parts: _Parts, params: Params, key: Array, unknown: Array) -> Params:
+    """Rake again, so that from the pool's given fields the others get the pool's tables.
+
+    Alone, the networks' answer is too rough when fields come in another order than the raking's.
+    """
+    pool = params["pool"].astype(int)
+    # In its own order, the pool would pass for a survey of households.
+    mixed = pool[np.random.default_rng(0).permutation(len(pool))]
+    totals = raking.survey_totals(parts.pairing, mixed, jnp.ones(len(pool)))
+    return {"tilts": _raked(parts, params, key, jnp.where(unknown, UNKNOWN, pool), totals)[1]}
+
+
+def _raked(
+    parts: _Parts, params: Params, key: Array, codes: Array, totals: Params
+) -> tuple[Array, Params]:
+    """Fill in `codes`, fitting each field's tilts just before that field is drawn."""
     inputs, predictor = _predictor(parts, params)
+    settings = {"prior": parts.config.raking_prior, "rounds": parts.config.raking_rounds}
 
     def predict(tilts: Params, groups: Groups, field: Array, length: int) -> tuple[Params, Array]:
         probs = for_groups(predictor(tilts, field, length), groups, length)
-        tilts, counts = raking.rake(
-            parts.pairing,
-            tilts,
-            totals,
-            groups,
-            probs,
-            field,
-            prior=config.raking_prior,
-            rounds=config.raking_rounds,
-        )
+        tilts, counts = raking.rake(parts.pairing, tilts, totals, groups, probs, field, **settings)
         return tilts, jnp.cumsum(counts, axis=1)
 
-    pool = min(config.pool_rows, parts.block, max(8 * parts.spec.rows, 4096))
-    picked = jnp.searchsorted(jnp.cumsum(weights), (jnp.arange(pool) + 0.5) / pool * weights.sum())
-    codes = _with_unknown_targets(parts, train.conditions.codes[picked])
-    starts = group_starts(codes, pool)
-    _, tilts = sweep(key, fields, parts.order, inputs, codes, starts, predict, tilts, balanced=True)
-    return {**params, "tilts": tilts}, data
+    fields, starts, tilts = parts.net.fields, group_starts(codes, len(codes)), params["tilts"]
+    return sweep(key, fields, parts.order, inputs, codes, starts, predict, tilts, balanced=True)

@@ -45,9 +45,12 @@ class Model(NamedTuple):
 
     block: int = 8192  # the most rows, or rows times draws, to ask for in one call
 
+    # (params, key, unknown [targets]) -> the params to replace for `complete` of those fields.
+    adapt: Callable[[Params, Array, Array], Params] | None = None
+
 
 # The functions that are jitted. Those that draw are fully optimised, since a draw may be large.
-PROGRAMS = ("sample", "complete", "quantile", "cdf", "log_prob")
+PROGRAMS = ("sample", "complete", "quantile", "cdf", "log_prob", "adapt")
 
 
 def jitted(name: str, function: Callable[..., Any], origin: str = "") -> Callable[..., Any]:

@@ -97,8 +97,8 @@ def sweep(
             return jnp.where(is_field, drawn[rows, None], codes), sums + inputs[vectors[rows]]
 
         count = finer.group[-1] + 1
-        known = _rewritten((groups.codes, groups.sums), count, split)
-        return finer, Groups(*known, finer.sizes, count), after
+        codes, sums = _rewritten((groups.codes, groups.sums), count, split)
+        return finer, Groups(codes, sums, finer.sizes, count), after
 
     grouping = _grouping(starts)
     given, count = codes[grouping.first], grouping.group[-1] + 1

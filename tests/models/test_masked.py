@@ -114,3 +114,12 @@ def test_a_detailed_code_keeps_the_group_that_it_implies_even_where_it_is_rare()
     table = pd.DataFrame({"job": job, "sector": job % 20}).map("c{}".format)
     drawn = jaxgen.fit(table, config=QUICK).sample(4096).map(lambda code: int(code[1:]))
     assert (drawn.job % 20 != drawn.sector).mean() < 0.02
+
+
+def test_a_given_column_leaves_the_others_as_the_survey_has_them():
+    columns = ["age", "sex", "education", "marital_status", "occupation", "class_of_worker"]
+    survey = jaxgen.example("cps")[columns][:4000]
+    model = jaxgen.fit(survey)
+    for name, value in [("sex", "Female"), ("marital_status", "Never married")]:
+        drawn, real = model.sample(16_000, given={name: value}), survey[survey[name] == value]
+        assert (drawn.age < 15).mean() == pytest.approx((real.age < 15).mean(), abs=0.015)

@@ -50,6 +50,16 @@ MAKERS = {
         config=quick_overrides("mixture", True),
     ),
     "population-tabsyn-anchors": functools.partial(fit, "tabsyn"),
+    "population-masked-pool": functools.partial(fit, "masked"),
+    "input-mixture-neighbours": lambda: jaxgen.fit(
+        table()
+        .eval("x = sin(minutes + home)")
+        .eval("y = x + cos(home + age) / 9")
+        .eval("wait = minutes / 20 + 9 * ((x > 0) == (y > x))"),
+        target="wait",
+        columns=["x", "y"],
+        config=quick_overrides("mixture", True),
+    ),
     "ruled": lambda: fit("masked", rules="age <= 16 implies minutes == 0"),
     "households": lambda: jaxgen.fit(
         table(), household="home", ignore="day", config=households.QUICK
@@ -61,7 +71,8 @@ MAKERS = {
 
 
 def draw(model):
-    return model.sample(50, given={"area": "town", "age": 40} if model.kind == "input" else None)
+    given = {"area": "town", "age": 40, "x": 0.5, "y": 0.55}
+    return model.sample(50, given=given if model.kind == "input" else None)
 
 
 if __name__ == "__main__":

@@ -98,6 +98,9 @@ def test_a_model_lowers_with_full_precision(name, has_target):
         if function:
             found = lowered(jax.jit(function), params, *arguments)
             assert (found.codes if isinstance(found, Rows) else found).shape[0] == spec.rows
+    if model.adapt:
+        unknown = shaped(len(spec.targets), dtype=bool)
+        assert set(lowered(jax.jit(model.adapt), params, KEY, unknown)) <= set(params)
 
 
 def whole(*shape):

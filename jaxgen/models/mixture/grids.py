@@ -45,7 +45,7 @@ class Layout(NamedTuple):
     def interest(self) -> np.ndarray:
         """The share of the cuts that each coordinate starts with."""
         shares = np.r_[np.ones(len(self.sizes) - self.rotated), [_ROTATED_INTEREST] * self.rotated]
-        return np.float32(shares / shares.sum())
+        return (shares / shares.sum()).astype(np.float32)
 
 
 class _Boosting(NamedTuple):
