@@ -6,6 +6,7 @@ other threads compile it, which needs no Python. In the real run it waits for th
 
 import contextlib
 import contextvars
+import functools
 from collections.abc import Callable, Iterator
 from concurrent import futures
 from typing import Any
@@ -31,6 +32,7 @@ def rehearsable(program: Any) -> Callable[..., Any]:
     """The jitted `program`, which takes part in rehearsals."""
     compiling: list[futures.Future[Any]] = []
 
+    @functools.wraps(program, updated=())
     def call(*arguments: Any) -> Any:
         compilers = _compilers.get(None)
         if compilers is None:

@@ -60,7 +60,8 @@ class PopulationModel(Drawing):
                 self._adaptations.clear()
             changed = self.model.adapt(self.device_params, seed_key(0), np.array(unknown))
             params = self.params | jax.device_get(changed)
-            self._adaptations[unknown] = dataclasses.replace(self, params=params)
+            self._adaptations[unknown] = adapted = dataclasses.replace(self, params=params)
+            vars(adapted)["model"] = self.model  # its name may have been registered again since
         return self._adaptations[unknown]
 
     @functools.cached_property

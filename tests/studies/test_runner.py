@@ -18,7 +18,9 @@ def study(tmp_path, monkeypatch):
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
 
     def command(*flags, models="oracle,empirical", datasets="linear"):
-        narrowing = ["--models", models, "--datasets", datasets]
+        narrowing = [f"--models={models}"]
+        if not any(flag.startswith("--datasets") for flag in flags):  # or the two would add up
+            narrowing.append(f"--datasets={datasets}")
         return run(
             ["study", "input_models_quick", f"--workdir={tmp_path}", *narrowing, *SMALL, *flags]
         )

@@ -40,6 +40,7 @@ def stacked(tree, count):
 
 def lowered(function, *arguments, **options):
     """The shapes of a jitted function's results, once it has passed for both platforms."""
+    function = function if isinstance(function, jax.stages.Wrapped) else function.__wrapped__
     exported = jax.export.export(function, platforms=("cuda", "tpu"))(*arguments, **options)
     text = exported.mlir_module()
     assert not re.search(r"callback|stablehlo\.(infeed|outfeed|send|recv)", text)
