@@ -71,6 +71,11 @@ def padded_size(size: int, bits: int = 3) -> int:
     return -(-size // unit) * unit
 
 
+def padded_to_power(size: int, least: int) -> int:
+    """The next power of two, and at least `least`: coarser still, so even fewer programs."""
+    return max(least, padded_size(size, bits=1))
+
+
 def effective_rows(weights: Array) -> Array:
     """How many rows of equal weight would be as precise (Kish, 1965); 0 if none has weight."""
     return weights.sum() ** 2 / ((weights**2).sum() + 1e-30)

@@ -14,6 +14,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from pandas import factorize
 
+from jaxgen.layout import padded_to_power
 from jaxgen.metrics import contingency, covering
 from jaxgen.metrics.covering import Subset
 
@@ -113,7 +114,7 @@ def _dense_counts(
 
     def start(block: covering.Block) -> list[jax.Array]:
         table = contingency.layout(sizes, [block.columns], covering.MAX_WIDTH)
-        cells = _bucket(max(table.n_cells, block_cells), SMALL_TABLE)
+        cells = padded_to_power(max(table.n_cells, block_cells), SMALL_TABLE)
         where = np.concatenate([table.subsets, table.strides])
         return [_count(p.chunks, p.weights, p.used, where, cells, p.mesh) for p in placed]
 
@@ -144,7 +145,7 @@ def _place(sample: Sample, largest_size: int) -> _Placed:
     used = -(-rows // (length * len(devices)))
 
     def chunked(columns: np.ndarray, dtype: type) -> jax.Array:
-        shape = (len(devices), _bucket(used, 4), len(columns), length)
+        shape = (len(devices), padded_to_power(used, 4), len(columns), length)
         chunks: np.ndarray = np.zeros(shape, dtype)
         for number, first in enumerate(range(0, rows, length)):
             chunk = columns[:, first : first + length]
@@ -156,10 +157,6 @@ def _place(sample: Sample, largest_size: int) -> _Placed:
         return _Placed(chunks, None, used, used * len(devices) * length - rows, mesh)
     weights = chunked(contingency.whole_weights(sample.weights)[None], np.int32)
     return _Placed(chunks, weights, used, 0, mesh)
-
-
-def _bucket(count: int, smallest: int) -> int:
-    return max(smallest, 1 << (count - 1).bit_length())
 
 
 @functools.partial(jax.jit, static_argnames=("n_cells", "mesh"))

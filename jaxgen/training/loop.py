@@ -75,6 +75,7 @@ def train(
     """
     if progress is None:
         progress = sys.stderr.isatty() or "ipykernel" in sys.modules
+    # Before the rehearsal, or this small program would wait to compile behind the large ones.
     folded = [[jax.random.fold_in(key, number) for key in keys] for number in range(len(stages))]
     job = hash((*stages, len(keys), len(data[0].valid.weights)))
     if not reused and job not in _rehearsed:

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxgen.layout import padded_size
+from jaxgen.layout import padded_to_power
 from jaxgen.population.totals import multipliers
 from jaxgen.population.totals.multipliers import Level
 
@@ -61,7 +61,7 @@ class _ZoneMoments:
         areas = np.unique(zones.seed_area[inhabited])
         self.members = [inhabited[zones.seed_area[inhabited] == area] for area in areas]
         self.tables = [_blocks(signatures, area) for area in areas]
-        self.batch = min(ZONES_AT_ONCE, _padded(max(map(len, self.members)), 8))
+        self.batch = min(ZONES_AT_ONCE, padded_to_power(max(map(len, self.members)), 8))
         self.at = np.full((count, controls), 1e3, np.float32)  # far from any start
         self.sums = np.zeros((count, controls))
         self.slopes = np.zeros((count, controls, controls), np.float32)
@@ -82,15 +82,10 @@ class _ZoneMoments:
         return self.sums + change, self.slopes
 
 
-def _padded(size: int, least: int) -> int:
-    """The next power of two, so that few shapes are compiled."""
-    return max(least, padded_size(size, bits=1))
-
-
 def _blocks(signatures: Signatures, area: int) -> tuple[jax.Array, jax.Array, int]:
     """An area's incidence and log prior, padded, in blocks; and how many blocks hold any."""
     incidence, log_prior = (array[signatures.of_area(area)] for array in signatures[:2])
-    padding = _padded(len(log_prior), 8 * BLOCK) - len(log_prior)
+    padding = padded_to_power(len(log_prior), 8 * BLOCK) - len(log_prior)
     blocks = -(-len(log_prior) // BLOCK)
     incidence = np.pad(incidence, ((0, padding), (0, 0))).reshape(-1, BLOCK, incidence.shape[1])
     log_prior = np.pad(log_prior.astype(np.float32), (0, padding), constant_values=-np.inf)
@@ -157,7 +152,9 @@ def balance_weights(
 
 
 def _pad_rows(column: np.ndarray) -> jax.Array:
-    padding = [(0, _padded(len(column), 4 * BLOCK) - len(column))] + [(0, 0)] * (column.ndim - 1)
+    padding = [(0, padded_to_power(len(column), 4 * BLOCK) - len(column))] + [(0, 0)] * (
+        column.ndim - 1
+    )
     return jax.device_put(np.pad(column.astype(np.float64), padding))
 
 

@@ -133,9 +133,10 @@ def _is_counter(column: pd.Series, seed: Pool) -> bool:
 def _is_id(column: pd.Series, table: str, seed: Pool, how: Generation) -> bool:
     if column.name in how.categorical:
         return False
-    members = Roster(pd.DataFrame(), column.to_frame(), seed.sizes[seed.sizes > 0])
-    if table == "persons" and find_person_ids(members):
-        return True
+    if table == "persons":
+        members = Roster(pd.DataFrame(), column.to_frame(), seed.sizes[seed.sizes > 0])
+        if find_person_ids(members):
+            return True
     return infer_columns(column.to_frame(), how.reading)[0].kind == "identifier"
 
 
