@@ -15,9 +15,10 @@ from jaxgen.errors import InputError, unknown
 from jaxgen.fitted.base import checked_count
 from jaxgen.fitted.drawing import Block, Draw, Drawing
 from jaxgen.layout import UNKNOWN, Rows
-from jaxgen.tables.files import Source, place
+from jaxgen.tables.files import Source
 from jaxgen.tables.given import Given, read_given
 from jaxgen.tables.limits import check_output_rows
+from jaxgen.tables.names import place
 from jaxgen.tables.schema import encode
 from jaxgen.training.devices import seed_key, seed_words
 

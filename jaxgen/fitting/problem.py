@@ -14,9 +14,9 @@ from jaxgen.layout import Batch, Data, padded_size
 from jaxgen.models.building import model_config
 from jaxgen.models.table import default_model
 from jaxgen.tables.columns import Column
-from jaxgen.tables.files import Source, find_columns, read_table
+from jaxgen.tables.files import Source, read_table
 from jaxgen.tables.inference import infer_columns
-from jaxgen.tables.names import Names, as_list
+from jaxgen.tables.names import Names, as_list, find_columns
 from jaxgen.tables.reading import Reading, reading_from
 from jaxgen.tables.schema import Numbers, Schema, encode, fit_schema
 from jaxgen.tables.weights import read_weights

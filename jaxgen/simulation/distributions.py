@@ -17,8 +17,9 @@ from jaxgen.models.families import COUNTS, FAMILIES
 from jaxgen.streams.conditions import one_row
 from jaxgen.tables.columns import Column
 from jaxgen.tables.fields import Scaled
-from jaxgen.tables.files import Source, find_columns
+from jaxgen.tables.files import Source
 from jaxgen.tables.lattice import round_to_step
+from jaxgen.tables.names import find_columns
 from jaxgen.training.batches import take
 
 MAX_POINTS = 4096

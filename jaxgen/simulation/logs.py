@@ -12,9 +12,8 @@ from jaxgen.simulation.timing import time_column
 from jaxgen.tables.calendar import DAY, PARTS
 from jaxgen.tables.columns import Column
 from jaxgen.tables.distinct import about_cell
-from jaxgen.tables.files import find_columns
 from jaxgen.tables.inference import infer_columns
-from jaxgen.tables.names import Names
+from jaxgen.tables.names import Names, find_columns
 from jaxgen.tables.reading import Reading
 
 _log = logging.getLogger(__name__)

@@ -22,10 +22,10 @@ from jaxgen.simulation.paths import Walker
 from jaxgen.simulation.sequence_stream import SequenceStream
 from jaxgen.simulation.timing import read_times
 from jaxgen.tables.columns import Column
-from jaxgen.tables.files import Source, find_columns
+from jaxgen.tables.files import Source
 from jaxgen.tables.given import Given, read_given
 from jaxgen.tables.limits import check_output_rows
-from jaxgen.tables.names import Names, as_list
+from jaxgen.tables.names import Names, as_list, find_columns
 from jaxgen.tables.schema import Schema, encode
 from jaxgen.training.batches import take
 

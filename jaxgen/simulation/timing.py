@@ -7,8 +7,8 @@ import pandas as pd
 
 from jaxgen.errors import InputError
 from jaxgen.tables.columns import Column
-from jaxgen.tables.files import find_columns
 from jaxgen.tables.inference import infer_columns
+from jaxgen.tables.names import find_columns
 from jaxgen.tables.reading import Reading
 
 

@@ -11,7 +11,8 @@ from jaxgen.examples import example
 from jaxgen.fitted import scoring
 from jaxgen.fitting.problem import define_problem
 from jaxgen.metrics.forecasts import LEVELS
-from jaxgen.tables.files import find_columns, read_table
+from jaxgen.tables.files import read_table
+from jaxgen.tables.names import find_columns
 from jaxgen.tables.reading import Reading
 
 SYNTHETIC = ("linear", "nonlinear")

@@ -20,10 +20,8 @@ from jaxgen.tables.formats.delimited import read_delimited
 from jaxgen.tables.formats.frames import typed_frame
 from jaxgen.tables.formats.headers import check_distinct
 from jaxgen.tables.markers import without_markers
-from jaxgen.tables.names import Names, find_columns, place
+from jaxgen.tables.names import Names
 from jaxgen.tables.reading import DEFAULT_READING, Reading
-
-__all__ = ["Source", "find_columns", "place", "read_table"]
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Mapping[Any, Any]
 

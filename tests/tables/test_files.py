@@ -14,9 +14,10 @@ from pandas.testing import assert_frame_equal
 
 from jaxgen.errors import InputError
 from jaxgen.tables import limits
-from jaxgen.tables.files import find_columns, place, read_table
+from jaxgen.tables.files import read_table
 from jaxgen.tables.formats import sniffing
 from jaxgen.tables.inference import infer_columns
+from jaxgen.tables.names import find_columns, place
 from jaxgen.tables.reading import Reading
 
 

@@ -11,8 +11,8 @@ from jaxgen.errors import InputError
 from jaxgen.population.ids import check_ids, membership
 from jaxgen.population.notes import Notes
 from jaxgen.population.roster import Roster
-from jaxgen.tables.files import Source, find_columns, read_table
-from jaxgen.tables.names import Names, folded
+from jaxgen.tables.files import Source, read_table
+from jaxgen.tables.names import Names, find_columns, folded
 from jaxgen.tables.reading import Reading
 from jaxgen.tables.weights import read_weights
 
