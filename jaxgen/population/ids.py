@@ -1,11 +1,12 @@
 """Joining tables on ids that one file holds as numbers and another as text."""
 
-from typing import NamedTuple
+from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError
+from jaxgen.population.roster import Roster
 from jaxgen.tables.names import place
 
 
@@ -22,23 +23,18 @@ def check_ids(ids: pd.Series, table: str, unique: bool = True) -> None:
         )
 
 
-class Membership(NamedTuple):
-    rows: np.ndarray  # of the persons who have a household, household after household
-    sizes: np.ndarray  # [households]
-    orphans: pd.Series  # the ids of the other persons
-
-
-def membership(persons: pd.Series, households: pd.Series) -> Membership:
-    """Who lives in which household, from the household ids of both tables."""
-    check_ids(households, "the households")
-    owner = positions(persons, households)
+def joined(
+    households: pd.DataFrame, persons: pd.DataFrame, key: Hashable
+) -> tuple[Roster, pd.Series]:
+    """The households with the persons that share their `key`, and the other persons' keys."""
+    check_ids(households[key], "the households")
+    owner = positions(persons[key], households[key])
     lost = owner < 0
     if len(lost) and lost.all():
-        raise InputError(
-            f"No person's {persons.name} is among the households. Check the id columns."
-        )
-    rows = np.argsort(owner, stable=True)[lost.sum() :]
-    return Membership(rows, np.bincount(owner[~lost], minlength=len(households)), persons[lost])
+        raise InputError(f"No person's {key} is among the households. Check the id columns.")
+    members = persons.iloc[np.argsort(owner, stable=True)[lost.sum() :]]
+    sizes = np.bincount(owner[~lost], minlength=len(households))
+    return Roster(households, members, sizes), persons[key][lost]
 
 
 def positions(values: pd.Series | pd.Index, ids: pd.Series | pd.Index) -> np.ndarray:

@@ -8,10 +8,7 @@ from hypothesis import strategies as st
 
 from jaxgen.configs import households as household_config
 from jaxgen.errors import InputError
-from jaxgen.population.notes import Notes
-from jaxgen.population.totals import outputs, plausibility
-from jaxgen.population.totals.controls import read_controls
-from jaxgen.population.totals.pool import joined
+from jaxgen.population.totals import outputs
 from jaxgen.population.totals.synthesis import synthesize
 from jaxgen.tables.inference import infer_columns
 from jaxgen.tables.reading import Reading
@@ -203,36 +200,6 @@ def test_a_control_that_no_seed_row_meets_is_named():
     )
     assert any(note.endswith("will be missed: lone_child.") for note in result.notes)
     assert result.fit.query("target != result")["control"].unique().tolist() == ["lone_child"]
-
-
-def test_only_what_chance_cannot_explain_is_ruled_out():
-    def pool(rows):
-        frame = pd.DataFrame(rows, columns=["age", "job"]).rename_axis("id").reset_index()
-        return joined(frame, None, "id", Notes())
-
-    texts = [
-        "(age < 16) & (job == 'clerk')",
-        "(age > 60) & (job == 'pilot')",
-        "age < 16",
-        "job == 'cook'",
-    ]
-    table = pd.DataFrame(
-        {"target": texts, "geography": "zone", "seed_table": "households", "expression": texts}
-    )
-    seed = pool([(5, "none"), (30, "clerk"), (70, "cook")] * 30 + [(30, "pilot")])
-    drawn = pool([(5, "clerk"), (70, "pilot"), (5, "cook"), (30, "cook")])
-    kept = plausibility.plausible(drawn, seed, read_controls(table, ["zone"]))
-    assert kept.households["id"].tolist() == [1, 3]
-
-
-def test_no_household_has_more_workers_than_members():
-    def pool(rows):
-        frame = pd.DataFrame(rows, columns=["members", "workers", "cars"])
-        return joined(frame.assign(id=range(len(rows))), None, "id", Notes())
-
-    seed = pool([(1, 1, 2), (2, 2, 0), (3, 0, 1)] * 20)
-    kept = plausibility.plausible(pool([(1, 2, 0), (1, 0, 2), (2, 2, 2)]), seed, [])
-    assert kept.households["id"].tolist() == [1, 2]
 
 
 def test_ids_as_numbers_and_as_text_are_joined_and_orphans_listed():

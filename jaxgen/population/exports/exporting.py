@@ -13,11 +13,10 @@ from jaxgen.errors import InputError, unknown
 from jaxgen.population.exports import matsim, simulator_tables
 from jaxgen.population.exports.mapping import check_map, mapped
 from jaxgen.population.exports.residents import Residents, first_named
-from jaxgen.population.ids import check_ids, positions
-from jaxgen.population.notes import Notes, listed
+from jaxgen.population.ids import check_ids, joined, positions
+from jaxgen.population.notes import listed
 from jaxgen.population.roster import TABLES
 from jaxgen.population.together import write_together
-from jaxgen.population.totals.pool import joined
 from jaxgen.population.yaml_file import read_yaml
 from jaxgen.tables.files import Source, read_table
 from jaxgen.tables.names import find_column
@@ -130,7 +129,7 @@ def _residents(households: pd.DataFrame | None, persons: Any, household: str | N
         raise InputError(
             f"Persons with {key} {listed(orphans.unique())} have no household. Add it."
         )
-    both = joined(households, persons, key, Notes())
+    both, _ = joined(households, persons, key)
     tables = (table.drop(columns=key) for table in (both.households, both.persons))
     return Residents(households[key], next(tables), next(tables), both.sizes, zone)
 

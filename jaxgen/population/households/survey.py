@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError
-from jaxgen.population.ids import check_ids, membership
+from jaxgen.population.ids import check_ids, joined
 from jaxgen.population.notes import Notes
 from jaxgen.population.roster import Roster
 from jaxgen.tables.files import Source, read_table
@@ -101,11 +101,11 @@ def _grouped(people: pd.DataFrame, key: Hashable) -> Roster:
 
 
 def _joined(homes: pd.DataFrame, people: pd.DataFrame, key: Hashable, notes: Notes) -> Roster:
-    rows, sizes, orphans = membership(people[key], homes[key])
+    (_, members, sizes), orphans = joined(homes, people, key)
     message = f"Left out {len(orphans):,} persons whose {key} is not among the households"
     notes.add(message, orphans.unique())
     notes.add(f"Left out {(sizes == 0).sum():,} households without persons", homes[key][sizes == 0])
-    return Roster(homes[sizes > 0], people.iloc[rows], sizes[sizes > 0])
+    return Roster(homes[sizes > 0], members, sizes[sizes > 0])
 
 
 def _check_sizes(roster: Roster, key: Hashable) -> None:

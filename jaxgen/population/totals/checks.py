@@ -30,7 +30,7 @@ def check_sums(problem: Problem, notes: Notes) -> None:
 
 def _groups(problem: Problem, table: str) -> Iterator[_Group]:
     """Runs of controls on the same columns that no seed row meets twice; the total comes first."""
-    rows = getattr(problem.seed, table)
+    rows = getattr(problem.seed.roster, table)
     groups: dict[tuple[str, frozenset[str]], list[_Group]] = {}
     if table == "households":
         yield _Group([problem.total], np.ones(len(rows), bool))

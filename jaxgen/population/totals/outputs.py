@@ -12,12 +12,11 @@ import pandas as pd
 
 from jaxgen.errors import InputError
 from jaxgen.population.notes import Notes
-from jaxgen.population.roster import member_rows
+from jaxgen.population.roster import Roster, member_rows
 from jaxgen.population.together import write_together
 from jaxgen.population.totals import MISSED
 from jaxgen.population.totals.allocation import Allocation
 from jaxgen.population.totals.folder import SPECIFICATION, Folder
-from jaxgen.population.totals.pool import Pool
 from jaxgen.population.totals.problem import Problem
 from jaxgen.tables.writing import check_table_output, write_table
 
@@ -49,7 +48,7 @@ def read_request(folder: Folder, problem: Problem, notes: Notes) -> Request:
         prefix = folder.setting("output_tables.prefix", str, "final_")
         files["weights"] = f"{prefix}{level}_weights.csv"
     for table in ("households", "persons") if whole else ():
-        seed = getattr(problem.seed, table)
+        seed = getattr(problem.seed.roster, table)
         if len(seed):
             files[table] = folder.setting(
                 f"{SPECIFICATION}.{table}.filename", str, f"synthetic_{table}.csv"
@@ -75,7 +74,7 @@ def check_folder(out: str | os.PathLike[str], request: Request, inputs: Sequence
 class Placed:
     """A synthetic population, held as the pool and a row of it for each household."""
 
-    pool: Pool
+    pool: Roster
     allocation: Allocation
     zones: pd.DataFrame
     request: Request

@@ -12,25 +12,24 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from jaxgen.population.roster import TABLES, owners
+from jaxgen.population.roster import TABLES, Roster
 from jaxgen.population.totals.controls import Control
-from jaxgen.population.totals.pool import Pool
 
 TELLING_ABSENCE = 5.0  # rows that independence expects; by chance none appear 1 time in 150
 SHUFFLED_ROWS = 100_000
 
 
-def plausible(pool: Pool, seed: Pool, controls: Sequence[Control]) -> Pool:
-    """The pool without the households that hold an impossible row."""
+def plausible(pool: Roster, seed: Roster, controls: Sequence[Control]) -> np.ndarray:
+    """The households of the pool that hold no impossible row, or all if that leaves none."""
     impossible = np.zeros(len(pool.sizes), bool)
     number = np.arange(len(pool.sizes))
-    for table, owner in zip(TABLES, (number, owners(pool.sizes)), strict=True):
+    for table, owner in zip(TABLES, (number, pool.owner), strict=True):
         drawn = getattr(pool, table)
         if drawn.size:
             seen = getattr(seed, table)[drawn.columns]
             own = [control for control in controls if control.table == table]
             impossible[owner[_impossible(drawn, seen, own)]] = True
-    return pool.take(np.flatnonzero(~impossible)) if 0 < impossible.sum() < len(number) else pool
+    return number if impossible.all() else number[~impossible]
 
 
 def _impossible(drawn: pd.DataFrame, seen: pd.DataFrame, controls: Sequence[Control]) -> np.ndarray:

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError, unknown
-from jaxgen.population.ids import positions
+from jaxgen.population.ids import check_ids, joined, positions
 from jaxgen.population.notes import Notes
-from jaxgen.population.totals import pool
+from jaxgen.population.roster import Roster
 from jaxgen.population.totals.controls import Control, read_controls, total_control
 from jaxgen.population.totals.folder import Folder
 from jaxgen.population.totals.geography import Geography, read_geography, read_targets
@@ -67,14 +67,16 @@ def read_problem(folder: Folder, notes: Notes) -> Problem:
     geography = read_geography(crosswalk, geographies, totals[geographies[-1]], notes)
     targets = read_targets(controls, total, totals, geography, notes)
     names, seed = _seed(folder, geography, notes)
-    if not len(seed.persons) and (needy := [c.name for c in controls if c.table == "persons"]):
+    needy = [control.name for control in controls if control.table == "persons"]
+    if needy and not len(seed.roster.persons):
         raise InputError(f"Control {needy[0]!r} counts persons, but the seed has none. Add them.")
     seed = _counted(seed, controls[total], names, folder.setting("total_hh_control", str), notes)
     incidence = seed.incidence(controls)
     for row, column in np.argwhere(~np.isfinite(incidence))[:1]:
+        household = seed.roster.households[names.household_id].iloc[row]
         raise InputError(
             f"Control {controls[column].name!r} is infinite for {names.household_id} "
-            f"{seed.households[names.household_id].iloc[row]}. Correct the expression or the seed."
+            f"{household}. Correct the expression or the seed."
         )
     return Problem(names, geography, controls, targets, total, seed, incidence)
 
@@ -117,10 +119,14 @@ def _seed(folder: Folder, geography: Geography, notes: Notes) -> tuple[Names, Po
         raise unknown("seed_geography", level, geography.names)
     names = Names(key, folder.setting("household_weight_col", str), level)
     households = _named(households, [name for name in names if name], "households")
-    persons = None if persons is None else _named(persons, [key], "persons")
-    seed = pool.joined(households, persons, key, notes)
-    if names.weight:
-        seed = seed._replace(weight=read_weights(households[names.weight]))
+    if persons is None:
+        check_ids(households[key], "the households")
+        roster = Roster.of_rows(households)
+    else:
+        roster, orphans = joined(households, _named(persons, [key], "persons"), key)
+        notes.add(f"Left out persons whose {key} is no household's", orphans.unique())
+    weight = read_weights(households[names.weight]) if names.weight else np.ones(len(households))
+    seed = Pool(roster, weight, np.zeros(len(households), int))
     if level:
         seed = seed._replace(area=positions(households[level], geography.ids[level]))
         outside = households[level][seed.area < 0].unique()
@@ -131,9 +137,8 @@ def _seed(folder: Folder, geography: Geography, notes: Notes) -> tuple[Names, Po
         raise InputError(f"No seed household has a weight above 0{area}. Check the households.")
     seed = seed.take(usable)
     if persons is not None:
-        notes.add(
-            f"Seed households without persons, by {key}", seed.households[key][seed.sizes == 0]
-        )
+        empty = seed.roster.households[key][seed.roster.sizes == 0]
+        notes.add(f"Seed households without persons, by {key}", empty)
     return names, seed
 
 
@@ -153,12 +158,12 @@ def _named(table: pd.DataFrame, names: list[str], what: str) -> pd.DataFrame:
 
 def _counted(seed: Pool, total: Control, names: Names, named: str | None, notes: Notes) -> Pool:
     """The households that the total control counts."""
-    counts = total.count(seed.households)
+    counts = total.count(seed.roster.households)
     if not np.isin(counts, (0, 1) if named else (1,)).all() or not counts.any():
         raise InputError(
             f"Control {total.name!r} is taken as the household total, so its expression must be 1 "
             "for every household. Correct it, or name another control in total_hh_control."
         )
-    uncounted = seed.households[names.household_id][counts == 0]
+    uncounted = seed.roster.households[names.household_id][counts == 0]
     notes.add(f"Left out seed households that {total.name} does not count", uncounted)
     return seed.take(np.flatnonzero(counts))

@@ -112,7 +112,8 @@ def synthesize(
 def _weights(problem: Problem, folder: Folder, notes: Notes) -> tuple[pd.DataFrame, pd.DataFrame]:
     checks.check_support(problem, problem.incidence, "seed", notes)
     balanced, sums, level = allocation.reweight(problem, folder)
-    table = problem.seed.households[[problem.names.household_id, level]].reset_index(drop=True)
+    households = problem.seed.roster.households
+    table = households[[problem.names.household_id, level]].reset_index(drop=True)
     table = table.assign(sample_weight=problem.seed.weight, balanced_weight=balanced)
     return table, checks.fit_table(problem, sums, level)
 
@@ -137,4 +138,4 @@ def _population(
     )
     placed = allocation.allocate(problem, pool, incidence, rng, notes)
     fit = checks.fit_table(problem, allocation.recount(placed, incidence), zones.columns[-1])
-    return Placed(pool, placed, zones, request, fresh_ids), fit
+    return Placed(pool.roster, placed, zones, request, fresh_ids), fit
