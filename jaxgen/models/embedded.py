@@ -2,10 +2,9 @@
 
 The embedding is trained first. The rows are then replaced by their latent vectors, centred and
 halved, and the core is trained on those as on any table of numbers. Its draws are decoded back to
-rows. With the diffusion core this is TabSyn (Zhang et al., 2023).
+rows.
 """
 
-import functools
 from collections.abc import Callable
 
 import jax
@@ -13,18 +12,22 @@ import jax.numpy as jnp
 from ml_collections import ConfigDict
 
 from jaxgen.layout import Array, Batch, Data, FieldSpec, Params, Rows, Spec
-from jaxgen.models import ddpm, deep, gan, judges, vae
+from jaxgen.models import deep, judges
 from jaxgen.models.embedding import Embedding
 from jaxgen.models.protocol import Model
 from jaxgen.nets.anchors import Anchoring
 from jaxgen.training import stages
 
 
-def build(config: ConfigDict, spec: Spec) -> Model:
+def around(
+    build_core: Callable[[Spec, judges.Judge], Model],
+    config: ConfigDict,
+    spec: Spec,
+    anchoring: Anchoring | None = None,
+) -> Model:
+    """`build_core` is given the layout of the vectors, and a judge that decodes them first."""
     embedding, sampled = Embedding(config.embedding, spec), deep.draws_codes(config)
     latent = spec._replace(targets=(FieldSpec("continuous", 1),) * embedding.size)
-    bins = config.get("anchor_bins")
-    anchoring = Anchoring(spec.targets, config.embedding.token_size, bins) if bins else None
 
     def embed(key: Array, params: Params, data: Data) -> tuple[Params, Data]:
         train, valid = (embedding.encode(params, own.targets) for own in (data.train, data.valid))
@@ -58,13 +61,7 @@ def build(config: ConfigDict, spec: Spec) -> Model:
         of_rows = judges.for_spec(spec, 2 * embedding.rows_at_once)
         return of_rows(decoded(sample), params, key, data._replace(train=train, valid=valid))
 
-    # The settings are those of one core, which is known by a setting that no other has.
-    cores: dict[str, Callable[[ConfigDict, Spec], Model]] = {
-        "beta": vae.build,
-        "loss": functools.partial(gan.build, judge=judge),
-        "process": functools.partial(ddpm.build, anchoring=anchoring),
-    }
-    (core,) = (build(config, latent) for setting, build in cores.items() if setting in config)
+    core = build_core(latent, judge)
     return Model(
         (embedding.stage(), stages.closed_form(embed), *core.stages),
         decoded(core.sample),

@@ -1,0 +1,11 @@
+"""The GAN, in the latent space of the Transformer VAE."""
+
+from ml_collections import ConfigDict
+
+from jaxgen.layout import Spec
+from jaxgen.models import embedded, gan
+from jaxgen.models.protocol import Model
+
+
+def build(config: ConfigDict, spec: Spec) -> Model:
+    return embedded.around(lambda latent, judge: gan.build(config, latent, judge), config, spec)
