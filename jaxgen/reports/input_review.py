@@ -14,7 +14,7 @@ from jaxgen.reports.observed import Forecast, Observed
 from jaxgen.reports.verdict import Finding, Grade, Verdict, judge
 from jaxgen.reports.wording import counted, number, percent, score_text
 from jaxgen.simulation.calibration import pit_by_target
-from jaxgen.simulation.drift import fit_check
+from jaxgen.simulation.goodness_of_fit import fit_check
 
 MOST_ROWS = 10_000  # behind the figures and the verdict; the scores use every row
 FEWEST_ROWS = 30

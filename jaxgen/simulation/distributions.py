@@ -1,4 +1,4 @@
-"""An input model in other tools' terms: a SciPy-like distribution, a table, a named family."""
+"""An input model in other tools' terms: a SciPy-like distribution, or a table of its CDF."""
 
 import functools
 from collections.abc import Hashable
@@ -6,21 +6,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+from scipy import special
 
 from jaxgen.blocks import block_length
 from jaxgen.errors import InputError
 from jaxgen.fitted.base import checked_count
 from jaxgen.fitted.input_model import InputModel
 from jaxgen.layout import Rows
-from jaxgen.models.families import COUNTS, FAMILIES
+from jaxgen.simulation.classic_fit import chosen_families
 from jaxgen.streams.conditions import one_row
 from jaxgen.tables.columns import Column
-from jaxgen.tables.fields import Scaled
 from jaxgen.tables.files import Source
 from jaxgen.tables.lattice import round_to_step
-from jaxgen.tables.names import find_columns
+from jaxgen.tables.names import find_column
 from jaxgen.training.batches import take
+
+__all__ = ["Frozen", "chosen_families", "simulator_table"]  # users import all three from here
 
 MAX_POINTS = 4096
 MAX_TABLE_CELLS = 20_000_000
@@ -142,37 +143,11 @@ def simulator_table(
     return pd.concat([pd.DataFrame(echoed), table], axis=1)
 
 
-def chosen_families(model: InputModel) -> dict[Hashable, str]:
-    """What `parametric` chose for each numeric target, in SciPy's terms and the target's units."""
-    if model.name != "parametric":
-        raise InputError(f"Model {model.name!r} chooses no family; 'parametric' does.")
-    return {
-        name: _describe(field, take(model.params, index))
-        for index, (name, field, _) in enumerate(model.schema.targets)
-        if isinstance(field, Scaled)
-    }
-
-
-def _describe(field: Scaled, fitted: dict[str, np.ndarray]) -> str:
-    family = FAMILIES[int(fitted["family"])]
-    shapes = getattr(stats, family).numargs
-    arguments = fitted["arguments"].astype(float)
-    words = [f"{shape:.4g}" for shape in arguments[:shapes]]
-    if family in COUNTS:
-        words += [f"loc={arguments[shapes]:g}"] * bool(arguments[shapes])
-        return f"{field.step:g} * " * (field.step != 1) + f"{family}({', '.join(words)})"
-    loc, scale = arguments[shapes : shapes + 2] * field.scale
-    loc += field.lowest if np.isfinite(field.lowest) else field.centre
-    words += [f"loc={loc:.6g}"] * bool(loc) + [f"scale={scale:.4g}"]
-    zeros = f", or 0 with probability {fitted['zeros']:.3g}" if fitted["zeros"] else ""
-    return f"{family}({', '.join(words)}){zeros}"
-
-
 def _numeric_target(model: InputModel, target: Hashable | None) -> Column:
     names = [column.name for column in model.schema.target_columns]
     if target is None and len(names) > 1:
         raise InputError(f"Choose one target with target=: {', '.join(map(str, names))}.")
-    name = names[0] if target is None else find_columns(pd.DataFrame(columns=names), [target])[0]
+    name = names[0] if target is None else find_column(names, target)
     column = model.schema.by_name[name]
     if column.kind not in ("real", "whole"):
         raise InputError(f"Target {name!r} is a {column.kind}, not a number. Use stream or sample.")
