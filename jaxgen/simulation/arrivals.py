@@ -212,21 +212,24 @@ class ArrivalModel(Sampler):
             seconds = day * DAY + np.sort(within)
             yield seconds[seconds >= begin]
 
-    def _frames(self, pieces: Iterator[np.ndarray]) -> Iterator[pd.DataFrame]:
+    def _frames(self, days: Iterator[np.ndarray]) -> Iterator[pd.DataFrame]:
         waiting, rows = [np.empty(0)], 0
-        for piece in pieces:
+        for day in days:
             if rows >= _CHUNK_ROWS:
-                yield self._frame(np.concatenate(waiting))
+                yield self._on_the_clock(waiting)
                 waiting, rows = [], 0
-            waiting.append(self._on_the_clock(piece))
-            rows += len(piece)
-        yield self._frame(np.concatenate(waiting))
+            waiting.append(day)
+            rows += len(day)
+        yield self._on_the_clock(waiting)
 
-    def _on_the_clock(self, seconds: np.ndarray) -> np.ndarray:
-        """A day's arrivals in order: those of the hour that spring skips join the next hour's."""
+    def _on_the_clock(self, days: list[np.ndarray]) -> pd.DataFrame:
+        """Each day's arrivals in order: those of the hour that spring skips join the next's."""
+        frame = self._frame(np.concatenate(days))
         if self.time.zone is None:
-            return seconds
-        return seconds[self._frame(seconds).iloc[:, 0].argsort(kind="stable")]
+            return frame
+        day = np.repeat(np.arange(len(days)), [len(own) for own in days])
+        order = np.lexsort((frame.iloc[:, 0].astype("int64"), day))
+        return frame.take(order).reset_index(drop=True)
 
     def _frame(self, seconds: np.ndarray) -> pd.DataFrame:
         times = pd.DatetimeIndex(np.floor(seconds * 1e6).astype(np.int64).astype("M8[us]"))

@@ -175,6 +175,8 @@ def test_counts_stay_counts_across_clock_changes():
     fitted = jaxgen.fit_arrivals(pd.DataFrame({"at": hours, "calls": 50}))
     assert fitted.profile().sum().mean() == pytest.approx(1200, rel=0.01)
     assert fitted.times(1, start="2025-03-09")["at"].is_monotonic_increasing
+    later, earlier = fitted.sample(1, given={"at": ["2025-03-10", "2025-03-09"]})["at"]
+    assert later > earlier
 
 
 def test_dates_may_be_numbers():
