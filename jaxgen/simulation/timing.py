@@ -10,6 +10,7 @@ from jaxgen.tables.columns import Column
 from jaxgen.tables.inference import infer_columns
 from jaxgen.tables.names import find_columns
 from jaxgen.tables.reading import Reading
+from jaxgen.tables.spelling import date_numbers
 
 
 def read_times(frame: pd.DataFrame, time: Hashable, reading: Reading) -> tuple[Column, np.ndarray]:
@@ -28,6 +29,10 @@ def time_column(frame: pd.DataFrame, name: Hashable, reading: Reading) -> Column
     """Dates, also if they are held as numbers such as 20240131, or else plain numbers."""
     (column,) = infer_columns(frame[[name]], reading, numeric=[name])
     if column.kind == "date":
+        return column
+    numbers = column.to_numbers(frame[name])
+    known = pd.unique(numbers[~np.isnan(numbers)])
+    if not len(known) or not date_numbers.find_form(name, known):
         return column
     (unforced,) = infer_columns(frame[[name]], reading)
     return unforced if unforced.kind == "date" else column
