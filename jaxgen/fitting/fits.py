@@ -1,5 +1,6 @@
 """Trains the model of a problem, once or for many replications."""
 
+import logging
 import os
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,10 +13,14 @@ from jaxgen.fitted.input_model import InputModel
 from jaxgen.fitted.population_model import PopulationModel
 from jaxgen.fitting.problem import Problem, define_problem
 from jaxgen.fitting.resuming import FolderCheckpoints
+from jaxgen.layout import Data
 from jaxgen.models.building import build
+from jaxgen.models.table import BUILT_IN
 from jaxgen.tables.files import Source
 from jaxgen.training.devices import seed_key
 from jaxgen.training.loop import Trained, train
+
+_log = logging.getLogger(__name__)
 
 Folder = str | os.PathLike[str] | None
 
@@ -71,13 +76,13 @@ def fit_problems(
     results: list[Fitted | None] = [None] * len(problems)
     for (model, _), indices in alike.items():
         first, own_data = problems[indices[0]], [data[index] for index in indices]
-        run = (first.model, first.config.to_dict(), [seeds[index] for index in indices])
+        own_seeds = [seeds[index] for index in indices]
         trained = train(
             model.stages,
-            [seed_key(seeds[index]) for index in indices],
+            [seed_key(seed) for seed in own_seeds],
             own_data,
             progress=progress,
-            checkpoints=FolderCheckpoints(checkpoints, run, own_data) if checkpoints else None,
+            checkpoints=_checkpoints(checkpoints, first, own_seeds, own_data),
             reused=[_stages_of(start[index], reuse) for index in indices] if start else (),
         )
         for index, result in zip(indices, trained, strict=True):
@@ -96,6 +101,19 @@ def fit_problems(
                     weight=problem.weight,
                 )
     return results
+
+
+def _checkpoints(
+    folder: Folder, problem: Problem, seeds: Sequence[int], data: Sequence[Data]
+) -> FolderCheckpoints | None:
+    if not folder:
+        return None
+    if problem.model not in BUILT_IN:
+        _log.warning(
+            "A registered model keeps no checkpoints, since its code may change between runs."
+        )
+        return None
+    return FolderCheckpoints(folder, (problem.model, problem.config.to_dict(), seeds), data)
 
 
 def _stages_of(fitted: Fitted, names: Sequence[str]) -> Trained:

@@ -1,6 +1,7 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pandas as pd
 import pytest
 
@@ -8,7 +9,7 @@ import jaxgen
 from jaxgen.layout import Rows
 from jaxgen.models.protocol import Model, draw_by_row
 from jaxgen.models.table import BUILT_IN, ENTRIES
-from jaxgen.training.stages import closed_form
+from jaxgen.training.stages import Schedule, closed_form, gradient
 
 RNG = np.random.default_rng(0)
 TABLE = pd.DataFrame({"x": RNG.normal(size=400), "y": RNG.normal(10, 2, size=400)})
@@ -61,6 +62,27 @@ def test_registering_again_changes_later_fits_only():
     jaxgen.register("normal", lambda *both: normal(*both, shift=5), config={"spread": 1.0})
     assert jaxgen.fit(TABLE, model="normal").sample(1000).y.mean() > 18
     assert earlier.sample(1000).y.mean() < 11
+
+
+def test_a_fit_never_resumes_from_the_state_of_other_code(tmp_path, monkeypatch, caplog):
+    def drawn_to(goal):
+        def build(config, spec):
+            stage = gradient(
+                "mean",
+                init=lambda key, params, data: jnp.zeros(len(spec.targets)),
+                loss=lambda mean, params, batch, noise: (mean[0] - goal) ** 2 + 0 * batch.weights,
+                optimizer=optax.sgd(0.2),
+                schedule=Schedule(epochs=40, steps=4, batch_size=8),
+            )
+            return normal(config, spec)._replace(stages=(stage,))
+
+        jaxgen.register("moving", build, config={"spread": 1.0})
+        return jaxgen.fit(TABLE, model="moving", checkpoints=tmp_path).params["mean"][0]
+
+    monkeypatch.setattr("jaxgen.fitting.resuming.SECONDS_BETWEEN_SAVES", 0)
+    assert [drawn_to(1.0), drawn_to(-1.0)] == pytest.approx([1, -1], abs=0.01)
+    assert "keeps no checkpoints" in caplog.text
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_saved_one_loads_only_while_its_name_is_registered(tmp_path):
