@@ -8,7 +8,7 @@ import logging
 import numbers
 import os
 from collections.abc import Hashable, Iterator
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import pandas as pd
@@ -31,16 +31,21 @@ _log = logging.getLogger(__name__)
 MAX_CELLS_IN_MEMORY = 1_000_000_000
 
 
+class Chunks(NamedTuple):
+    """Rows that are drawn as they are asked for."""
+
+    rows: int  # in all; the expected number, where it is random
+    frames: Iterator[pd.DataFrame]
+
+
 class Sampler(abc.ABC):
     """Something fitted that can be sampled, shown and saved."""
 
     kind: ClassVar[str]  # its name in a saved model; `api.load` maps it back to the class
 
     @abc.abstractmethod
-    def chunks(
-        self, n: int = 1, *, given: Source | None = None, seed: int = 0
-    ) -> Iterator[pd.DataFrame]:
-        """The rows of `sample`, in one or more pieces of bounded size."""
+    def counted_chunks(self, n: int, given: Source | None, seed: int) -> Chunks:
+        """Check the request and read `given`, but draw nothing yet."""
 
     @property
     @abc.abstractmethod
@@ -67,14 +72,24 @@ class Sampler(abc.ABC):
 
     def sample(self, n: int = 1, *, given: Source | None = None, seed: int = 0) -> pd.DataFrame:
         """`n` rows; with `given`, `n` consecutive rows for each of its rows."""
-        chunks = self.chunks(n, given=given, seed=seed)
-        rows = n * (len(given) if isinstance(given, pd.DataFrame) else 1)
+        return self._whole(self.counted_chunks(n, given, seed))
+
+    def chunks(
+        self, n: int = 1, *, given: Source | None = None, seed: int = 0
+    ) -> Iterator[pd.DataFrame]:
+        """The rows of `sample`, in one or more pieces of bounded size."""
+        return self.counted_chunks(n, given, seed).frames
+
+    def _whole(self, chunks: Chunks) -> pd.DataFrame:
+        self._check_memory(chunks.rows)
+        return pd.concat(chunks.frames, ignore_index=True)
+
+    def _check_memory(self, rows: int, instead: str = "chunks") -> None:
         if rows * len(self.columns) > MAX_CELLS_IN_MEMORY:
             raise InputError(
-                f"{rows:,} rows are too many to hold at once. Iterate over `chunks`, "
+                f"{rows:,} rows are too many to hold at once. Iterate over `{instead}`, "
                 "or write them to a file with `jaxgen sample`."
             )
-        return pd.concat(chunks, ignore_index=True)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model folder. An earlier model there is replaced, anything else is refused."""

@@ -10,7 +10,7 @@ import pandas as pd
 from jaxgen.blocks import block_length, in_blocks, padded_rows
 from jaxgen.errors import InputError
 from jaxgen.fitted import scoring
-from jaxgen.fitted.base import checked_count
+from jaxgen.fitted.base import Chunks, checked_count
 from jaxgen.fitted.drawing import Block, Draw, Drawing
 from jaxgen.layout import Rows
 from jaxgen.metrics.forecasts import LEVELS
@@ -38,19 +38,18 @@ class InputModel(Drawing):
     kind = "input"
     has_target = True
 
-    def chunks(
-        self, n: int = 1, *, given: Source | None = None, seed: int = 0
-    ) -> Iterator[pd.DataFrame]:
+    def counted_chunks(self, n: int, given: Source | None, seed: int) -> Chunks:
         n, seed = checked_count("n", n), checked_count("seed", seed)
         rows = self.read_rows(given)
-        check_output_rows(n * len(rows.frame))
-        if not n * len(rows.frame):
-            return iter([self.schema.empty_frame()])
+        check_output_rows(total := n * len(rows.frame))
+        if not total:
+            return Chunks(0, iter([self.schema.empty_frame()]))
         echoed = rows.echo()
-        return (
+        frames = (
             self.schema.frame(drawn, echoed, source)
             for source, drawn in _joined(self._draw(self.encode_conditions(rows), n, seed))
         )
+        return Chunks(total, frames)
 
     def quantile(
         self, levels: float | Sequence[float], *, given: Source | None = None

@@ -12,7 +12,7 @@ import pandas as pd
 
 from jaxgen.blocks import block_length, padded_rows
 from jaxgen.errors import InputError, unknown
-from jaxgen.fitted.base import checked_count
+from jaxgen.fitted.base import Chunks, checked_count
 from jaxgen.fitted.drawing import Block, Draw, Drawing
 from jaxgen.layout import UNKNOWN, Rows
 from jaxgen.tables.files import Source
@@ -34,15 +34,14 @@ class PopulationModel(Drawing):
     kind = "population"
     has_target = False
 
-    def chunks(
-        self, n: int = 1, *, given: Source | None = None, seed: int = 0
-    ) -> Iterator[pd.DataFrame]:
+    def counted_chunks(self, n: int, given: Source | None, seed: int) -> Chunks:
         n, seed = checked_count("n", n), checked_count("seed", seed)
         fixed = self._read_given(given)
-        check_output_rows(n * len(fixed.frame))
+        check_output_rows(total := n * len(fixed.frame))
         start = self._start(fixed)
         unknown = tuple(feature.column not in fixed.numbers for feature in self.schema.targets)
-        return self._frames(self._adapted(unknown).drawn(start, n, seed), fixed.echo(), seed)
+        draws = self._adapted(unknown).drawn(start, n, seed)
+        return Chunks(total, self._frames(draws, fixed.echo(), seed))
 
     @property
     def graph(self) -> list[tuple[Hashable, Hashable]]:

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError, unknown
-from jaxgen.fitted.base import MAX_CELLS_IN_MEMORY, Sampler, checked_count
+from jaxgen.fitted.base import Chunks, Sampler, checked_count
 from jaxgen.fitted.checkpoint import Record
 from jaxgen.simulation import logs, rates
 from jaxgen.tables.calendar import DAY
@@ -113,8 +113,7 @@ class ArrivalModel(Sampler):
     def times(self, days: float = 1, *, start: Any = None, seed: int = 0) -> pd.DataFrame:
         """The arrival times of `days` days."""
         chunks = self.time_chunks(days, start=start, seed=seed)
-        if days * self.means.sum() / 7 > MAX_CELLS_IN_MEMORY:
-            raise InputError("These arrivals are too many to hold at once. Use `time_chunks`.")
+        self._check_memory(int(days * self._daily), "time_chunks")
         return pd.concat(chunks, ignore_index=True)
 
     def time_chunks(
@@ -122,7 +121,7 @@ class ArrivalModel(Sampler):
     ) -> Iterator[pd.DataFrame]:
         """The rows of `times`, in pieces of bounded size."""
         begin, end = self._period(start, days)
-        check_output_rows(int(days * self.means.sum() / 7))
+        check_output_rows(int(days * self._daily))
         daily = self._arrivals(begin, checked_count("seed", seed), 0)
         daily = itertools.islice(daily, self._days_between(begin, end))
         return self._frames(seconds[seconds < end] for seconds in daily)
@@ -140,23 +139,22 @@ class ArrivalModel(Sampler):
         frame = self._frame(np.concatenate(starts))
         return frame.assign(**{"count" + "_" * ("count" in frame): np.concatenate(counts)})
 
-    def chunks(
-        self, n: int = 1, *, given: Source | None = None, seed: int = 0
-    ) -> Iterator[pd.DataFrame]:
+    def counted_chunks(self, n: int, given: Source | None, seed: int) -> Chunks:
         """The next `n` arrivals; with `given`, `n` after each of the times in it."""
         n, seed = checked_count("n", n), checked_count("seed", seed)
         begins = [self._start(None)]
         if given is not None:
             seconds = read_given(given, [self.time], Reading()).numbers[self.time.name]
             begins = [_checked_start(own) for own in seconds]
-        check_output_rows(n * len(begins))
-        if n > MAX_DAYS * self.means.sum() / 7:
+        check_output_rows(total := n * len(begins))
+        if n > MAX_DAYS * self._daily:
             raise InputError(f"{n:,} arrivals would take more than the limit of {MAX_DAYS:,} days.")
-        return self._frames(
+        days = (
             seconds
             for substream, begin in enumerate(begins)
             for seconds in _first(n, self._arrivals(begin, seed, substream))
         )
+        return Chunks(total, self._frames(days))
 
     def stream(
         self, *, unit: str = "minutes", start: Any = None, seed: int = 0, substream: int = 0
@@ -178,6 +176,11 @@ class ArrivalModel(Sampler):
         facts = facts | {"time": Column.from_json(facts["time"]), "notes": tuple(facts["notes"])}
         surges = rates.Surges(**arrays["surges"])
         return cls(**facts, means=arrays["means"], surges=surges)
+
+    @property
+    def _daily(self) -> float:
+        """The mean arrivals in a day."""
+        return self.means.sum() / 7
 
     @property
     def _within_day(self) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError
-from jaxgen.fitted.base import MAX_CELLS_IN_MEMORY, Sampler, checked_count
+from jaxgen.fitted.base import Chunks, Sampler, checked_count
 from jaxgen.fitted.checkpoint import Record
 from jaxgen.fitted.input_model import InputModel
 from jaxgen.fitting.fits import fit_problems
@@ -106,9 +106,7 @@ class SequenceModel(Sampler):
     def holds_rows(self) -> bool:
         return self.one_step.holds_rows
 
-    def chunks(
-        self, n: int = 1, *, given: Source | None = None, seed: int = 0
-    ) -> Iterator[pd.DataFrame]:
+    def counted_chunks(self, n: int, given: Source | None, seed: int) -> Chunks:
         """`n` paths over the rows of `given`; without it, one path of `n` steps."""
         if given is None:
             return self._chunks(1, checked_count("n", n), None, None, seed)
@@ -130,7 +128,7 @@ class SequenceModel(Sampler):
         """
         if steps is None and given is None:
             raise InputError("Say how long the paths are, with steps or with the rows of given.")
-        return pd.concat(self._chunks(n, steps, given, history, seed, True), ignore_index=True)
+        return self._whole(self._chunks(n, steps, given, history, seed))
 
     def with_past(self, rows: Source, history: Source | None = None) -> pd.DataFrame:
         """Those rows that have a past, here or in `history`, with the columns of `one_step`."""
@@ -183,14 +181,8 @@ class SequenceModel(Sampler):
         return Walker(self.first_step, self.one_step, self.memory)
 
     def _chunks(
-        self,
-        n: int,
-        steps: int | None,
-        given: Source | None,
-        history: Source | None,
-        seed: int,
-        at_once: bool = False,
-    ) -> Iterator[pd.DataFrame]:
+        self, n: int, steps: int | None, given: Source | None, history: Source | None, seed: int
+    ) -> Chunks:
         n, seed = checked_count("n", n), checked_count("seed", seed)
         rows = dataclasses.replace(self.one_step, schema=self.schema).read_rows(given)
         if steps is None:
@@ -199,14 +191,12 @@ class SequenceModel(Sampler):
             raise InputError(f"steps takes one row of conditions, and is at most {MAX_STEPS:,}.")
         else:
             order, before = np.zeros(steps, int), np.arange(steps)
-        check_output_rows(n * len(order))
-        if at_once and n * len(order) * len(self.schema.columns) > MAX_CELLS_IN_MEMORY:
-            raise InputError("These paths are too many to hold at once. Iterate over `chunks`.")
-        if not n * len(order):
-            return iter([self._numbered(self.schema.empty_frame(), np.empty(0, int))])
+        check_output_rows(total := n * len(order))
+        if not total:
+            return Chunks(0, iter([self._numbered(self.schema.empty_frame(), np.empty(0, int))]))
         starts = np.flatnonzero(before == 0)
         states = self._states(rows.frame.iloc[order[starts]], history)
-        return self._generate(n, rows, order, starts, states, seed)
+        return Chunks(total, self._generate(n, rows, order, starts, states, seed))
 
     def _generate(
         self, n: int, rows: Given, order: np.ndarray, starts: np.ndarray, states: State, seed: int

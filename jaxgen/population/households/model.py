@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError, unknown
-from jaxgen.fitted.base import MAX_CELLS_IN_MEMORY, Sampler, checked_count
+from jaxgen.fitted.base import Chunks, Sampler, checked_count
 from jaxgen.fitted.checkpoint import Record
 from jaxgen.population.households.roles import plain_numbers
 from jaxgen.population.households.sources import Copied, Learned
@@ -72,28 +72,27 @@ class HouseholdModel(Sampler):
     persons: int
     notes: tuple[str, ...] = ()  # every row that was left out or mended; not saved
 
-    def chunks(
-        self, n: int = 1, *, given: Source | None = None, seed: int = 0
-    ) -> Iterator[pd.DataFrame]:
+    def counted_chunks(self, n: int, given: Source | None, seed: int) -> Chunks:
         names = [(name, name) for name, _ in self.roles]
-        return (_persons(roster, names) for roster in self._rosters(n, given, seed))
+        persons, rosters = self._rosters(n, given, seed)
+        return Chunks(persons, (_persons(roster, names) for roster in rosters))
 
     def sample_tables(
         self, n: int = 1, *, given: Source | None = None, seed: int = 0
     ) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The households of `sample` as two tables, households and persons, that share the id."""
-        rosters = self._rosters(n, given, seed)
-        if n * len(self.roles) > MAX_CELLS_IN_MEMORY:
-            raise InputError(f"{n:,} households are too many to hold at once. Use `chunks`.")
+        persons, rosters = self._rosters(n, given, seed)
+        self._check_memory(persons)
         roster = concatenated(list(rosters))
         return roster.households[list(dict(self.tables[0]))], _persons(roster, self.tables[1])
 
-    def _rosters(self, n: int, given: Source | None, seed: int) -> Iterator[Roster]:
+    def _rosters(self, n: int, given: Source | None, seed: int) -> tuple[int, Iterator[Roster]]:
+        """How many persons to expect, and their households."""
         n, seed = checked_count("n", n), checked_count("seed", seed)
         rows, fixed = self._read_given(given)
         total = n * (1 if rows is None else len(rows))
-        check_output_rows(round(total * self.persons / self.households))
-        return self._finished(self.source.draw(n, rows, seed), fixed, total, seed)
+        check_output_rows(persons := round(total * self.persons / self.households))
+        return persons, self._finished(self.source.draw(n, rows, seed), fixed, total, seed)
 
     def _read_given(self, given: Source | None) -> tuple[pd.DataFrame | None, list[Hashable]]:
         shown = dict(self.roles)

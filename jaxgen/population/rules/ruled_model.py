@@ -2,13 +2,13 @@
 
 import dataclasses
 import functools
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from jaxgen.fitted.base import Sampler, checked_count
+from jaxgen.fitted.base import Chunks, Sampler, checked_count
 from jaxgen.fitted.checkpoint import Record
 from jaxgen.fitted.population_model import PopulationModel
 from jaxgen.fitting.fits import Folder, fit_problem
@@ -39,12 +39,11 @@ class RuledModel(Sampler):
         ranges = amount_ranges([feature.column for feature in schema.targets], schema.targets)
         return Rulebook(parse_rules(self.rules), schema.columns, ranges=ranges)
 
-    def chunks(
-        self, n: int = 1, *, given: Source | None = None, seed: int = 0
-    ) -> Iterator[pd.DataFrame]:
+    def counted_chunks(self, n: int, given: Source | None, seed: int) -> Chunks:
         rows, fixed = given_rows(given, self.base.schema.columns, self.base.reading)
-        frames = self.base.chunks(n, given=rows, seed=seed)
-        return (self._obeying(frame, fixed, int(seed), i) for i, frame in enumerate(frames))
+        total, frames = self.base.counted_chunks(n, rows, seed)
+        obeying = (self._obeying(frame, fixed, int(seed), i) for i, frame in enumerate(frames))
+        return Chunks(total, obeying)
 
     def _obeying(self, frame: pd.DataFrame, fixed: list[Hashable], *seed: int) -> pd.DataFrame:
         roster = enforce(Roster.of_rows(frame), self._book, fixed, self._redraw, seed)
