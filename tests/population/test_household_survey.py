@@ -208,3 +208,15 @@ def test_each_person_has_one_turn_and_sees_only_earlier_members(sizes):
         ages[rows] = 500 - rows
         seen += rows.tolist()
     assert sorted(seen) == list(range(sum(sizes)))
+
+
+def test_members_may_spell_their_household_id_differently():
+    homes = pd.DataFrame({"id": [7, 8], "cars": [0, 2]})
+    persons = pd.DataFrame({"id": ["7", "007", "8", "8"], "age": [40, 9, 61, 58]})
+    rows = jaxgen.fit(persons, households=homes, household="id", model="clone").sample(2)
+    assert sorted(zip(rows["cars"], rows["age"], strict=True)) == [
+        (0, 9),
+        (0, 40),
+        (2, 58),
+        (2, 61),
+    ]

@@ -56,17 +56,11 @@ def read_survey(
     own = [(renamed.get(name, name), name) for name in people]
     order = list(dict.fromkeys([*dict(own), *listed]))
 
-    shared = {name: _shared(values, roster) for name, values in roster.persons.items()}
-    shared = {name: values for name, values in shared.items() if values is not None}
-    roster = roster._replace(
-        households=pd.concat([roster.households, *shared.values()], axis=1).drop(columns=key),
-        persons=roster.persons.drop(columns=list(shared)),
-    )
+    roster = _without(_with_constants_at_home(roster), [key])
     if households is None:
-        listed = list(roster.households)
-        own = [(name, name) for name in (key, *roster.persons)]
-    in_order = [key, *listed] if households is None else [n for n in homes if n in (key, *listed)]
-    tables = ([(name, name) for name in in_order], own)
+        tables = _unrenamed([key, *roster.households]), _unrenamed([key, *roster.persons])
+    else:
+        tables = _unrenamed(homes), own
 
     weights = np.ones(len(roster.sizes))
     if weight is not None:
@@ -74,11 +68,7 @@ def read_survey(
         if weight == key:
             raise InputError(f"Column {key!r} cannot be both the household and the weight.")
         weights = _weights(roster, weight)
-        unused = [weight, renamed.get(weight, weight)]
-        roster = roster._replace(
-            households=roster.households.drop(columns=unused, errors="ignore"),
-            persons=roster.persons.drop(columns=unused, errors="ignore"),
-        )
+        roster = _without(roster, [weight, renamed.get(weight, weight)])
     if not weights.all():
         _log.warning("Left out %s households of weight zero.", f"{(weights == 0).sum():,}")
         roster, weights = roster.take(np.flatnonzero(weights)), weights[weights > 0]
@@ -141,6 +131,26 @@ def _are_same(pairs: pd.DataFrame) -> bool:
     left, right = (pd.to_numeric(pairs[side].astype(object), "coerce") for side in pairs)
     spelled = pairs[0].astype(object).map(folded) == pairs[1].astype(object).map(folded)
     return bool(((left == right) | spelled | pairs.isna().all(axis=1)).all())
+
+
+def _with_constants_at_home(roster: Roster) -> Roster:
+    found = {name: _shared(values, roster) for name, values in roster.persons.items()}
+    shared = {name: values for name, values in found.items() if values is not None}
+    households = pd.concat([roster.households, *shared.values()], axis=1)
+    return Roster(households, roster.persons.drop(columns=list(shared)), roster.sizes)
+
+
+def _without(roster: Roster, names: list[Any]) -> Roster:
+    homes, people, sizes = roster
+    return Roster(
+        homes.drop(columns=names, errors="ignore"),
+        people.drop(columns=names, errors="ignore"),
+        sizes,
+    )
+
+
+def _unrenamed(names: Iterable[Any]) -> Table:
+    return [(name, name) for name in names]
 
 
 def _shared(values: pd.Series, roster: Roster) -> pd.Series | None:
