@@ -1,16 +1,13 @@
-"""Which household of the pool goes to which zone, or what weight it gets."""
+"""Which household of the pool goes to which zone."""
 
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from jaxgen.errors import InputError
 from jaxgen.population.notes import Notes
-from jaxgen.population.totals import balancing, rounding
+from jaxgen.population.totals import balancing, rounding, scaling
 from jaxgen.population.totals.balancing import Signatures, Zones
-from jaxgen.population.totals.folder import Folder
-from jaxgen.population.totals.multipliers import Level
 from jaxgen.population.totals.pool import Pool
 from jaxgen.population.totals.problem import Problem
 
@@ -28,11 +25,13 @@ def allocate(
     if not counts.any():
         return Allocation(np.zeros(0, np.int32), counts)
     fitted = [k for k in problem.fitted() if incidence[:, k].any()]
-    unit = _units(incidence[:, fitted])
+    unit = scaling.units(incidence[:, fitted])
     scaled = (incidence[:, fitted] / unit).astype(np.float32)
     importance = np.array([problem.controls[k].importance for k in fitted])
     finest = problem.geography.names[-1]
-    zones = Zones(counts, problem.seed_area, _levels(problem, fitted, unit, finest), importance)
+    zones = Zones(
+        counts, problem.seed_area, scaling.levels(problem, fitted, unit, finest), importance
+    )
     signatures, members = _signatures(scaled, pool.weight, _suppliers(problem, pool))
     balanced = balancing.balance_zones(signatures, zones)
     placed = rounding.whole_households(signatures, zones, balanced, rng)
@@ -47,27 +46,6 @@ def _whole_totals(problem: Problem, notes: Notes) -> np.ndarray:
     notes.add(f"Rounded {name} to whole households in {finest}", fractional)
     carried = np.diff(np.floor(np.cumsum(target % 1) + 0.5), prepend=0)
     return (np.floor(target) + carried).astype(np.int64)
-
-
-def _units(incidence: np.ndarray) -> np.ndarray:
-    """1 for counts; for sums of amounts such as income, a typical household's amount."""
-    typical = np.abs(incidence).sum(axis=0) / np.count_nonzero(incidence, axis=0)
-    return np.where((typical > 8) | (typical < 0.25), typical, 1.0)
-
-
-def _levels(problem: Problem, fitted: list[int], unit: np.ndarray, finest: str) -> list[Level]:
-    """The targets by geography. Those of geographies below `finest` are summed up to it."""
-    geography = problem.geography
-    columns: dict[str, list[np.ndarray]] = {}
-    for position, scale in zip(fitted, unit, strict=True):
-        own = problem.controls[position].geography
-        level = geography.coarser(own, finest)
-        target = geography.summed(problem.targets[position], own, level)
-        columns.setdefault(level, []).append(target / scale)
-    return [
-        Level(geography.parent(finest, level), np.stack(targets, axis=1))
-        for level, targets in columns.items()
-    ]
 
 
 def _suppliers(problem: Problem, pool: Pool) -> list[np.ndarray]:
@@ -122,45 +100,3 @@ def recount(allocation: Allocation, incidence: np.ndarray) -> np.ndarray:
     for total, column in zip(sums.T, incidence.T, strict=True):
         total[inhabited] = np.add.reduceat(column[allocation.chosen], starts)
     return sums
-
-
-def reweight(problem: Problem, folder: Folder) -> tuple[np.ndarray, np.ndarray, str]:
-    """New weights for the seed; the controls' sums in each seed area; and the seed geography."""
-    level = problem.names.seed_geography
-    if level is None:
-        raise InputError("Weights are balanced within seed areas. Set seed_geography.")
-    seed, demand = problem.seed, problem.demand
-    fitted = [k for k in problem.fitted() if problem.incidence[:, k].any()]
-    columns = [*fitted, problem.total]
-    unit = _units(problem.incidence[:, columns])
-    importance = np.array([problem.controls[k].importance for k in fitted])
-    ratio = demand[seed.area] / np.bincount(seed.area, seed.weight)[seed.area]
-    lower, upper = _bounds(seed.weight, ratio, folder)
-    order = np.argsort(seed.area, kind="stable")
-    areas = Zones(demand, seed.area[order], _levels(problem, columns, unit, level), importance)
-    start = np.clip(seed.weight * ratio, lower, upper)
-    scaled = problem.incidence[order][:, columns] / unit
-    weights = np.zeros(len(order))
-    weights[order] = balancing.balance_weights(
-        scaled, start[order], lower[order], upper[order], areas
-    )
-    sums = [np.bincount(seed.area, weights * column, len(demand)) for column in problem.incidence.T]
-    return weights, np.stack(sums, axis=1), level
-
-
-def _bounds(weight: np.ndarray, ratio: np.ndarray, folder: Folder) -> tuple[np.ndarray, np.ndarray]:
-    """As in PopulationSim, expansion factors apply to weights scaled to the household total."""
-
-    def number(name: str, default: float) -> float:
-        plural = folder.setting(f"{name}s", (int, float))  # as PopulationSim's example spells it
-        return float(folder.setting(name, (int, float), plural) or default)
-
-    least, most = number("min_expansion_factor", 0), number("max_expansion_factor", np.inf)
-    floor, ceiling = number("absolute_lower_bound", 0), number("absolute_upper_bound", np.inf)
-    if not (0 <= least <= most and 0 <= floor <= ceiling):
-        raise InputError("Each lower bound on the weights must lie between 0 and its upper bound.")
-    hard = folder.setting("USE_HARD_CONSTRAINTS", bool, False)
-    lower = weight * least * (np.maximum(ratio, 1) if hard else ratio)
-    upper = weight * most * np.maximum(np.minimum(ratio, 1) if hard else ratio, 1e-300)
-    lower, upper = (np.clip(bound, floor, ceiling) * (ratio > 0) for bound in (lower, upper))
-    return np.minimum(lower, upper), upper

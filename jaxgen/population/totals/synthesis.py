@@ -11,11 +11,13 @@ import pandas as pd
 from jaxgen import runtime
 from jaxgen.errors import InputError, unknown
 from jaxgen.population.notes import Notes
-from jaxgen.population.totals import allocation, checks, outputs
+from jaxgen.population.totals import allocation, checks
 from jaxgen.population.totals.folder import Folder, Folders, open_folder
 from jaxgen.population.totals.generation import Generation, generated_pool
-from jaxgen.population.totals.outputs import Placed, Request, Synthesis
+from jaxgen.population.totals.outputs import Placed, Synthesis
 from jaxgen.population.totals.problem import TOTALS, Problem, read_problem
+from jaxgen.population.totals.request import Request, check_folder, read_request
+from jaxgen.population.totals.reweighting import reweight
 from jaxgen.tables.files import Source
 from jaxgen.tables.names import as_list
 from jaxgen.tables.reading import DEFAULT_READING, Reading
@@ -90,9 +92,9 @@ def synthesize(
     )
     notes = Notes()
     problem = read_problem(folder, notes)
-    request = outputs.read_request(folder, problem, notes)
+    request = read_request(folder, problem, notes)
     if out is not None:
-        outputs.check_folder(out, request, folder.files)
+        check_folder(out, request, folder.files)
     checks.check_sums(problem, notes)
     runtime.prepare()
     weights, placed = None, None
@@ -111,7 +113,7 @@ def synthesize(
 
 def _weights(problem: Problem, folder: Folder, notes: Notes) -> tuple[pd.DataFrame, pd.DataFrame]:
     checks.check_support(problem, problem.incidence, "seed", notes)
-    balanced, sums, level = allocation.reweight(problem, folder)
+    balanced, sums, level = reweight(problem, folder)
     households = problem.seed.roster.households
     table = households[[problem.names.household_id, level]].reset_index(drop=True)
     table = table.assign(sample_weight=problem.seed.weight, balanced_weight=balanced)
