@@ -10,13 +10,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from jaxgen.errors import InputError, unknown
 from jaxgen.tables.calendar import DAY
 from jaxgen.tables.distinct import Distinct, about_cell, shown
 from jaxgen.tables.from_numbers import decode
 from jaxgen.tables.names import folded
-from jaxgen.tables.spelling.numerals import NOT_AVAILABLE, Numerals, marker_numbers
+from jaxgen.tables.spelling.dates import Stamps
+from jaxgen.tables.spelling.numerals import NOT_AVAILABLE, Numerals, common_affixes, marker_numbers
 from jaxgen.tables.storage import (
     Storage,
     numpy_dtype,
@@ -184,12 +186,28 @@ class Column:
             hint = str(unknown("category", str(value), self.labels))
             hint = hint.removeprefix(f"Unknown category {str(value)!r}. ")
             return InputError(f"{start}, a category that the training data does not have. {hint}")
+        text = pa.array([str(value).strip()], pa.large_string())
         if self.kind == "date":
-            example = "08:30:00" if self.is_time_of_day else "2024-01-31"
-            return InputError(f"{start}, which is not a date or time. Write it like {example}.")
+            return InputError(f"{start}, {self._date_fault(Stamps.of(text))}")
+        unit, own = "".join(common_affixes(text)), self.numerals.prefix + self.numerals.suffix
+        if unit and unit != own:
+            wanted = f"in {own.strip()!r}" if own else "without a unit"
+            return InputError(
+                f"{start}, where a number {wanted} is expected. Convert or correct it."
+            )
         return InputError(
             f"{start}, which is not a finite number. Correct it, or declare it with --missing."
         )
+
+    def _date_fault(self, stamp: Stamps) -> str:
+        example = "08:30:00" if self.is_time_of_day else "2024-01-31"
+        orders = [order for order in ("dmy", "mdy") if not np.isnan(stamp.seconds(order)[0])]
+        if not orders or not stamp.has_day[0]:
+            return f"which is not a date or time. Write it like {example}."
+        cause = "and the dates do not settle whether day or month comes first"
+        if self.date_order:
+            cause = f"which is not a date in {self.date_order} order"
+        return f"{cause}. Set --date-order {' or '.join(orders)}, or write it like {example}."
 
     def _check_modelled(self) -> None:
         if self.kind == "identifier":

@@ -12,7 +12,7 @@ import pandas as pd
 from jaxgen.errors import InputError
 from jaxgen.tables.columns import Column
 from jaxgen.tables.files import Source, read_table
-from jaxgen.tables.names import folded
+from jaxgen.tables.names import folded, name_key
 from jaxgen.tables.reading import Reading
 
 _log = logging.getLogger(__name__)
@@ -102,8 +102,9 @@ def _warn_of_unseen(frame: pd.DataFrame, numbers: dict[Hashable, np.ndarray]) ->
 
 
 def _with_model_names(frame: pd.DataFrame, columns: Sequence[Column]) -> pd.DataFrame:
-    absent = {folded(column.name): column.name for column in columns if column.name not in frame}
     exact = {column.name for column in columns}
-    return frame.rename(
-        columns=lambda name: name if name in exact else absent.pop(folded(name), name)
-    )
+    for key in (folded, name_key):  # the closer spelling wins
+        absent = {key(column.name): column.name for column in columns if column.name not in frame}
+        others = [name for name in frame if name not in exact]
+        frame = frame.rename(columns={name: absent.pop(key(name), name) for name in others})
+    return frame

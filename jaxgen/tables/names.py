@@ -22,6 +22,11 @@ def folded(text: object) -> str:
     return " ".join(unicodedata.normalize("NFKC", str(text)).casefold().split())
 
 
+def name_key(name: object) -> str:
+    """The same for the spellings of a column's name: weekly_sales and "Weekly Sales"."""
+    return folded(name).replace(" ", "_")
+
+
 def words(name: object) -> str:
     """A name as lower-case words: "policy id" from PolicyID or policy_id."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=^ID)(?=[a-z])", " ", str(name))
@@ -47,6 +52,7 @@ def find_column(table: Iterable[Any], name: object, what: str = "column") -> Any
     if name in labels:
         return labels[labels.index(name)]
     alike = [label for label in labels if folded(label) == folded(name)]
+    alike = alike or [label for label in labels if name_key(label) == name_key(name)]
     if len(alike) > 1:
         options = " or ".join(map(repr, alike))
         raise InputError(f"The {what} {name!r} could be {options}. Type it exactly.")

@@ -1,5 +1,7 @@
 """The values of a numeric or date column as float64 numbers, whatever dtype they arrive in."""
 
+import unicodedata
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,6 +16,7 @@ from jaxgen.tables.spelling.numerals import (
     Numerals,
     ambiguous_number,
     as_floats,
+    common_affixes,
     decimal_evidence,
     declared_missing,
     not_available,
@@ -53,7 +56,7 @@ def decimal_mark(column: "Column", distinct: Distinct) -> str:
         return decimal_evidence(own.bare(distinct.text)) or stated
     if stated or column.cells == "text" or not holds_text(distinct.values):
         return stated or own.decimal
-    text = distinct.text
+    text = _spelling(column, distinct.text).bare(distinct.text)
     mark = decimal_evidence(text)
     unsure = matches(text, r"[-+(]?\d+,\d{3}[-)]?") & ~among(text, column.missing)
     if mark is None and unsure.any():
@@ -78,8 +81,19 @@ def _is_duration(column: "Column") -> bool:
     return column.cells == "timedelta" or numpy_dtype(column.storage.dtype).kind == "m"
 
 
+def _spelling(column: "Column", text: pa.Array) -> Numerals:
+    """The column's own. Plain numbers may gain a currency sign, but no unit: it could rescale."""
+    own = column.numerals
+    if own.prefix or own.suffix:
+        return own
+    prefix, suffix = common_affixes(text.filter(matches(text, r".*\d.*")))
+    priced = any(unicodedata.category(sign) == "Sc" for sign in prefix + suffix)
+    unit = any(sign.isalpha() or sign == "%" for sign in suffix)
+    return replace(own, prefix=prefix, suffix=suffix) if priced and not unit else own
+
+
 def _numbers(column: "Column", distinct: Distinct, mark: str) -> np.ndarray:
-    text, own = distinct.text, column.numerals
+    text, own = distinct.text, _spelling(column, distinct.text)
     worded = pd.api.types.infer_dtype(distinct.values) == "string"
     decimal = mark if worded else "."
     plain = Numerals(decimal, own.prefix, own.suffix).plain(text)
@@ -107,9 +121,8 @@ def _dates(column: "Column", text: pa.Array) -> np.ndarray:
     seconds = stamps.seconds(column.date_order)
     if column.date_order is None and np.isnan(seconds).any():
         seconds = _in_evident_order(stamps)
-    if column.date_pattern in date_numbers.FORMS:
-        numbers = date_numbers.read(Numerals().read(text), column.date_pattern)
-        seconds = np.where(stamps.has_day, seconds, numbers)
+    if (unread := np.isnan(stamps.clock)).any():
+        seconds[unread] = _numbers_as_dates(column, Numerals().read(text.filter(unread)))
     zoned = ~np.isnan(stamps.offset + seconds)
     if column.zone is not None and zoned.any():
         instants = pd.to_datetime((seconds - stamps.offset)[zoned], unit="s", utc=True)
@@ -117,6 +130,15 @@ def _dates(column: "Column", text: pa.Array) -> np.ndarray:
     if column.is_time_of_day:
         return seconds % DAY
     return np.where(stamps.has_day | np.isnan(stamps.clock), seconds, np.nan)
+
+
+def _numbers_as_dates(column: "Column", numbers: np.ndarray) -> np.ndarray:
+    """In the form that a fit would find in them, or else in the column's own, if it has one."""
+    known = numbers[~np.isnan(numbers)]
+    found = date_numbers.find_form(column.name, known) if len(known) else None
+    if (form := found or column.date_pattern) in date_numbers.FORMS:
+        return date_numbers.read(numbers, form)
+    return np.full(len(numbers), np.nan)
 
 
 def _in_evident_order(stamps: Stamps) -> np.ndarray:

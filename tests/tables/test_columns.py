@@ -151,7 +151,9 @@ def test_a_time_that_the_clock_skips_is_moved_on():
 def test_a_date_in_an_unknown_order_is_not_guessed():
     column = infer(["2024-01-31"])
     assert column.to_number("31/01/2024") == column.to_number("2024-01-31")
-    for value in ("01/02/2024", "2024-02-30", "soon", 5):
+    with pytest.raises(InputError, match="whether day or month"):
+        column.to_number("01/02/2024")
+    for value in ("2024-02-30", "soon", 5):
         with pytest.raises(InputError, match="not a date"):
             column.to_number(value)
 

@@ -35,3 +35,46 @@ def test_only_categories_are_reported_as_unseen(caplog):
     assert "unseen" not in caplog.text
     numbers(["a", "b"], {"x": ["a", "c"]}, unseen="missing")
     assert "unseen in training, taken as unknown: 1" in caplog.text
+
+
+def read(trained, rows):
+    given = read_given(rows, infer_columns(pd.DataFrame(trained)), Reading(), optional=True)
+    return {name: values.tolist() for name, values in given.numbers.items()}
+
+
+def test_a_name_written_as_words_is_not_ignored(tmp_path):
+    path = tmp_path / "given.csv"
+    path.write_text("Zip Code\n2.50\n")
+    assert read({"zip_code": ["2.5", "2.50", "a", "b", "c"]}, path) == {"zip_code": [1]}
+    assert read({"a b": [1.5], "a_b": [2.5]}, {"A_B": 2, "A B": 1}) == {"a b": [1], "a_b": [2]}
+
+
+@pytest.mark.parametrize("trained", ["2024-01-30", 45321, 20240130])
+@pytest.mark.parametrize("asked", ["2024-01-31", 45322, 20240131])
+def test_dates_may_be_numbers_in_either_table(trained, asked):
+    seconds = pd.Timestamp("2024-01-31").timestamp()
+    assert read({"Date": [trained]}, {"Date": asked}) == {"Date": [seconds]}
+
+
+def test_numbers_are_dates_only_under_the_name_of_one():
+    with pytest.raises(InputError, match="not a date or time"):
+        numbers(["2024-01-30"], {"x": 45322})
+
+
+def test_an_unknown_or_other_date_order_is_named_as_the_cause():
+    with pytest.raises(InputError, match=r"day or month.*--date-order dmy or mdy"):
+        numbers(["2024-01-30"], {"x": "03/04/2024"})
+    with pytest.raises(InputError, match=r"in dmy order\. Set --date-order mdy"):
+        numbers(["30/01/2024"], {"x": "3/13/2024"})
+
+
+def test_plain_numbers_may_gain_a_currency_but_no_unit():
+    assert numbers([1.75, 2.5], {"x": ["$1,200.50", "$3.25"]}) == [1200.5, 3.25]
+    assert numbers([1.75, 2.5], {"x": "9,54 €"}) == [9.54]
+    with pytest.raises(InputError, match="--decimal"):
+        numbers([1.75, 2.5], {"x": "$1,759"})
+    for cell in ("5%", "$5k"):
+        with pytest.raises(InputError, match="without a unit"):
+            numbers([0.04, 0.06], {"x": cell})
+    with pytest.raises(InputError, match="a number in 'kg'"):
+        numbers(["1.5 kg", "2.5 kg"], {"x": "3 lb"})

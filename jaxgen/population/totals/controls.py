@@ -10,7 +10,7 @@ from jaxgen.errors import InputError, unknown
 from jaxgen.population import expressions
 from jaxgen.population.expressions import Expression
 from jaxgen.population.roster import TABLES
-from jaxgen.tables.names import find_column, find_columns, folded, place
+from jaxgen.tables.names import find_column, find_columns, name_key, place
 
 MAX_CONTROLS = 300
 DEFAULT_IMPORTANCE = 1000.0
@@ -62,7 +62,7 @@ def _check_numbers(column: pd.Series) -> None:
 
 def read_controls(table: pd.DataFrame, geographies: Sequence[str]) -> list[Control]:
     """The rows of a controls table. `importance` and `control_field` may be left out."""
-    table = table.rename(columns=folded)
+    table = table.rename(columns=name_key)
     defaults = {"importance": DEFAULT_IMPORTANCE, "control_field": table.get("target")}
     table = table.assign(**{name: value for name, value in defaults.items() if name not in table})
     fields = ["target", "geography", "seed_table", "importance", "control_field", "expression"]
@@ -87,10 +87,8 @@ def _control(row: pd.Series, geographies: Sequence[str]) -> Control:
     if row.isna().any():
         raise InputError(f"{row.index[row.isna()][0]} is empty. Fill it in.")
     name, geography, table, _, field, text = (str(value).strip() for value in row)
-    if geography not in geographies:
-        raise unknown("geography", geography, geographies)
-    if table not in TABLES:
-        raise unknown("seed_table", table, TABLES)
+    geography = find_column(geographies, geography, "geography")
+    table = find_column(TABLES, table, "seed_table")
     importance = float(pd.to_numeric(row["importance"], errors="coerce"))
     if not 0 <= importance < np.inf:
         raise InputError(f"The importance must be a number from 0 up, not {row['importance']!r}.")

@@ -13,7 +13,7 @@ from jaxgen.population.totals.controls import Control, read_controls, total_cont
 from jaxgen.population.totals.folder import Folder
 from jaxgen.population.totals.geography import Geography, read_geography, read_targets
 from jaxgen.population.totals.pool import Pool
-from jaxgen.tables.names import find_columns, folded
+from jaxgen.tables.names import find_column, find_columns, name_key
 from jaxgen.tables.weights import read_weights
 
 TOTALS = "_control_data"  # a geography's totals are the table of its name with this ending
@@ -115,8 +115,8 @@ def _seed(folder: Folder, geography: Geography, notes: Notes) -> tuple[Names, Po
         key = "seed_row"
         households = households.assign(seed_row=np.arange(len(households)))
     level = folder.setting("seed_geography", str)
-    if level not in (None, *geography.names):
-        raise unknown("seed_geography", level, geography.names)
+    if level is not None:
+        level = find_column(geography.names, level, "seed_geography")
     names = Names(key, folder.setting("household_weight_col", str), level)
     households = _named(households, [name for name in names if name], "households")
     if persons is None:
@@ -145,8 +145,8 @@ def _seed(folder: Folder, geography: Geography, notes: Notes) -> tuple[Names, Po
 def _seed_table(folder: Folder, name: str) -> pd.DataFrame:
     """With the output columns spelled as the settings ask for them, whatever their case here."""
     table = folder.table(name)
-    present = set(map(folded, table))
-    asked = [column for column in folder.output_columns(name) or () if folded(column) in present]
+    present = set(map(name_key, table))
+    asked = [column for column in folder.output_columns(name) or () if name_key(column) in present]
     return _named(table, asked, name)
 
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from jaxgen.tables.distinct import about_cell, among, as_mask, joined, matches
 from jaxgen.tables.formats.grid import Cells, Grid, data_rows
 from jaxgen.tables.formats.headers import column_names
-from jaxgen.tables.names import Names, as_list, folded
+from jaxgen.tables.names import Names, as_list, name_key
 from jaxgen.tables.reading import Reading
 from jaxgen.tables.spelling import numerals
 from jaxgen.tables.spelling.numerals import Numerals
@@ -31,8 +31,8 @@ def typed_frame(
         name: _masked(grid.columns[i], among(grid.columns[i].text, ("", *reading.missing)))
         for name, i in zip(names, used, strict=True)
     }
-    kept, coded = (set(map(folded, as_list(own))) for own in (text, codes))
-    free = {name: cells.text for name, cells in columns.items() if folded(name) not in kept}
+    kept, coded = (set(map(name_key, as_list(own))) for own in (text, codes))
+    free = {name: cells.text for name, cells in columns.items() if name_key(name) not in kept}
     numeric = {name: values for name, values in free.items() if _may_be_numbers(values)}
     decimal = Decimals.of(numeric.values(), reading.decimal, usual_decimal)
     index = pd.Index(grid.lines, name="line")
@@ -45,7 +45,7 @@ def typed_frame(
         values = _booleans(cells.text) if name in free else None
         if values is None and name in numeric:
             values = _numbers(cells.text, decimal.mark)
-        if values is not None and folded(name) in coded and _loses_a_code(cells.text, values):
+        if values is not None and name_key(name) in coded and _loses_a_code(cells.text, values):
             values = None
         frame[name] = _spread(cells.text if values is None else values, cells, index)
     table = pd.DataFrame(frame, index=index, copy=False)

@@ -162,7 +162,7 @@ def _category(blank: Column, distinct: Distinct) -> Column:
         labels = sorted(seen, key=_natural_order)
     for label in labels:
         value_to_json(label)  # refuses now what could not be saved after the fit
-    _warn_of_twins(blank.name, labels)
+    warn_of_twins(blank.name, labels)
     return replace(blank, kind="category", labels=tuple(labels), step=1.0, storage=storage)
 
 
@@ -176,7 +176,8 @@ def _natural_order(label: Any) -> tuple[int, Any, str]:
     return 1, str(label), repr(label)
 
 
-def _warn_of_twins(name: Hashable, labels: list[Any]) -> None:
+def warn_of_twins(name: Hashable, labels: Iterable[Any]) -> None:
+    """Warn of categories that differ only in case, spacing or a final period."""
     keys = {label: folded(label).rstrip(".") for label in labels if isinstance(label, str)}
     for key, count in Counter(keys.values()).most_common(1):
         if count > 1:
