@@ -18,10 +18,13 @@ from jaxgen.tables.columns import Column
 from jaxgen.tables.distinct import Distinct, holds_text
 from jaxgen.tables.inference import infer_columns
 from jaxgen.tables.inference.date_text import dates_in_text
+from jaxgen.tables.inference.kinds import warn_of_twins
 from jaxgen.tables.inference.number_text import numbers_in_text
+from jaxgen.tables.limits import MAX_CATEGORIES
 from jaxgen.tables.markers import without_markers
 from jaxgen.tables.names import folded
 from jaxgen.tables.reading import Reading
+from jaxgen.tables.spelling import date_numbers
 from jaxgen.tables.storage import as_written, numpy_dtype, plain_values
 from jaxgen.tables.to_numbers import decimal_mark, encode
 
@@ -75,6 +78,8 @@ class Codebook:
             positions, keys = np.append(positions, len(keys)), [*keys, None]
         known = {key: code for code, key in enumerate(self.keys)}
         codes = [known.setdefault(key, len(known)) for key in keys]
+        if len(self.keys) < len(known) <= MAX_CATEGORIES:
+            warn_of_twins(self.name, known)
         lookup = np.array(codes, np.uint8 if len(known) <= 256 else np.int32)[positions]
         return replace(self, keys=tuple(known)), lookup.take(distinct.codes)
 
@@ -229,6 +234,9 @@ def _measure(test: Distinct, reading: Reading, forced: bool) -> Column | None:
         return replace(found[0], offset=_infer(pd.Index(found[1], name=name), reading).offset)
     if not forced and (not len(values) or pd.api.types.infer_dtype(values) in _UNMEASURED):
         return None
+    numeric = not forced and numpy_dtype(values.dtype).kind in "iuf"
+    if numeric and (form := date_numbers.find_form(name, values.to_numpy(np.float64))):
+        return Column(name, "date", missing=reading.missing, date_pattern=form)
     return _infer(values.rename(name), reading)
 
 

@@ -25,7 +25,7 @@ from jaxgen.tables.columns import Column
 from jaxgen.tables.distinct import Distinct
 from jaxgen.tables.files import Source, read_table
 from jaxgen.tables.given import worded
-from jaxgen.tables.names import Names, find_column, find_columns, folded
+from jaxgen.tables.names import Names, find_column, find_columns, name_key
 from jaxgen.tables.reading import reading_from
 from jaxgen.tables.weights import weights_in
 
@@ -195,7 +195,7 @@ def _find_one(frame: pd.DataFrame, name: Hashable, what: str) -> Any:
 
 
 def _if_present(frame: pd.DataFrame, name: Hashable) -> list[Any]:
-    return [name] if name is not None and folded(name) in map(folded, frame.columns) else []
+    return [name] if name is not None and name_key(name) in map(name_key, frame.columns) else []
 
 
 def _widths(

@@ -107,8 +107,13 @@ def _file(folder: Path, word: str) -> Path:
 
 
 def _residents(households: pd.DataFrame | None, persons: Any, household: str | None) -> Residents:
-    if households is not None and not household:
-        own, theirs = (first_named(table, _ID_NAMES) for table in (households, persons))
+    if households is not None:
+        own, theirs = (
+            find_column(table, household, "id column")
+            if household
+            else first_named(table, _ID_NAMES)
+            for table in (households, persons)
+        )
         if own and theirs and own not in persons and theirs not in households:
             households = households.rename(columns={own: theirs})
     shared = persons if households is None else persons[[c for c in persons if c in households]]

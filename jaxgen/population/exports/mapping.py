@@ -44,7 +44,11 @@ def mapped(frame: pd.DataFrame, table: str, steps: Mapping[str, Any]) -> pd.Data
         column = find_column(frame, name if name in frame else renames.get(name, name), what)
         frame[column] = _recoded(frame[column], codes)
     for name, text in steps.get("derive", {}).items():
-        values = expressions.parse(str(text), [table]).evaluate(frame)
+        if text is None:
+            raise InputError(f"In the map, derive has no expression for {name}. Write one.")
+        expression = expressions.parse(str(text), [table])
+        used = {own: frame[find_column(frame, own, what)] for own in expression.columns}
+        values = expression.evaluate(pd.DataFrame(used, index=frame.index, copy=False))
         frame[str(name)] = pd.Series(values, frame.index).convert_dtypes()
     return frame.drop(columns=find_columns(frame, steps.get("drop", []), what))
 

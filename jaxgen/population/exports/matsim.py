@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from jaxgen.errors import InputError
-from jaxgen.population.exports.residents import Residents, standard_persons
+from jaxgen.population.exports.residents import Residents, first_named, standard_persons
 from jaxgen.population.roster import owners
 
 ROWS_AT_ONCE = 20_000
@@ -91,10 +91,11 @@ def _population(residents: Residents) -> Iterator[str]:
 
 def _home_plans(households: pd.DataFrame) -> np.ndarray:
     """A day at home, for households with the coordinates x and y."""
-    if not {"x", "y"} <= set(households.columns):
+    names = [first_named(households, [axis]) for axis in "xy"]
+    if not all(names):
         return np.full(len(households), "", object)
     start = '\t\t<plan selected="yes">\n\t\t\t<activity type="home"'
-    x, y = _numbers(households["x"]), _numbers(households["y"])
+    x, y = (_numbers(households[name]) for name in names)
     if (x + y).isna().any():
         raise InputError("Some households lack x or y. Give every household both, or neither.")
     return _texts(x, f'{start} x="', '"') + _texts(y, ' y="', '"/>\n\t\t</plan>\n')

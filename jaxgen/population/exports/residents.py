@@ -9,7 +9,7 @@ import pandas as pd
 
 from jaxgen.errors import InputError
 from jaxgen.population.notes import listed
-from jaxgen.tables.names import folded, place
+from jaxgen.tables.names import folded, name_key, place
 
 _log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ def first_named(frame: pd.DataFrame, names: Sequence[str]) -> str | None:
     """The column with the first of these names, in any case."""
     if names[0] in frame:
         return names[0]
-    return next((column for name in names for column in frame if folded(column) == name), None)
+    return next((column for name in names for column in frame if name_key(column) == name), None)
 
 
 def standard_persons(persons: pd.DataFrame, female: object, male: object) -> pd.DataFrame:
