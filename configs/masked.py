@@ -30,7 +30,7 @@ def get_config() -> ConfigDict:
     config.patience = 6
 
     config.forbid_above = 3.0  # an absent pair is impossible if independence expects more rows
-    config.raking_prior = 28.0  # rows in a cell that is raked half way to the survey's count
+    config.raking_prior = 22.0  # rows in a cell that is raked half way to the survey's count
     config.raking_rounds = 6
     config.pool_rows = 131_072  # drawn to fit the raking, at most
     config.rake_given = True  # keep those rows, and rake again for each set of given columns

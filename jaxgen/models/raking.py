@@ -3,13 +3,13 @@
 A *tilt* is a term added to the logits: one for each code, and one for each pair of codes in two
 fields. Tilts are found by iterative proportional fitting under a Gamma prior, so that a cell with
 few rows stays near the sampler's own value; neighbouring levels of an ordered field pool their
-rows. The pairs that a table lacks are held to about the weight of those that it has only once
-(Good, 1953), which keeps one field to the values that another implies. Being parameters, tilts let
-sampling stream.
+rows. The pairs that a value lacks in a table are held to about the weight of those that it has only
+once (Good, 1953), which keeps one field to the values that another implies. Being parameters, tilts
+let sampling stream.
 """
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -25,8 +25,9 @@ MAX_PAIRED_SIZE = 256
 MAX_PAIRED_SLOTS = 2048
 FORBIDDEN = -16.0
 _POOLED_ROWS = 400
-_SLACK = 2.0  # absent pairs may weigh so many times the lone ones,
-_SPARE_ROWS = 0.2  # and so much more
+_MARGIN_PRIOR = 0.003  # so margins follow the survey's closely
+_SLACK = 2.0  # a value's absent pairs may weigh so many times its lone ones,
+_SPARE_ROWS = 0.3  # and so much more
 _MOST_REPETITION = 0.6  # beyond this a file is sorted by the field, rather than clustered
 
 
@@ -44,6 +45,15 @@ class Pairing(NamedTuple):
         return jnp.where(codes < sizes[field], jnp.asarray(self.offsets)[field] + codes, self.slots)
 
 
+class _Raking(NamedTuple):
+    """One field's rows in each group [groups, codes], and the tilts that have led to them."""
+
+    counts: Array
+    single: Array
+    pulled: Array  # of each pair, towards the survey's count
+    thinned: Array  # of each absent pair
+
+
 def pairing(fields: Sequence[FieldSpec]) -> Pairing:
     sizes = np.array([field.size for field in fields])
     by_size = np.argsort(sizes, stable=True)
@@ -58,21 +68,18 @@ def survey_totals(layout: Pairing, codes: Array, weights: Array) -> Params:
     """The survey's one- and two-way tables, in units of independent rows.
 
     "expected" is what independence of the two fields would put in each cell of "pairs", "near"
-    says how far two slots pool their rows, and "lone" marks the pairs that were seen just once
-    although both their values were seen again.
+    says how far two slots pool their rows, and "lone" marks the pairs that were seen just once.
     """
     weights = weights * effective_rows(weights) / weights.sum()
     singles = slot_weights(layout.fields, codes, weights)
-    paired = layout.paired[slot_fields(layout.fields)]
-    effects = jnp.append(cluster_effects(layout.fields, codes, weights)[paired], 1)
+    owners = slot_fields(layout.fields)
+    paired = layout.paired[owners]
+    effects = jnp.append(cluster_effects(layout.fields, codes, weights)[owners[paired]], 1)
     effects = jnp.minimum(effects[:, None], effects)
     margins = jnp.append(singles[paired], 0.0)
-    present = jnp.float32(weights > 0)
-    seen = _pair_totals(layout, codes, present)
-    alone = jnp.append(slot_weights(layout.fields, codes, present)[paired], 0.0)
     return {
         "singles": singles,
-        "lone": (seen < effects + 0.5) & (seen < jnp.minimum(alone[:, None], alone)),
+        "lone": _pair_totals(layout, codes, jnp.float32(weights > 0)) < effects + 0.5,
         "near": _nearness(layout, margins, weights.sum()),
         "pairs": _pair_totals(layout, codes, weights) / effects,
         "expected": jnp.outer(margins, margins) / weights.sum() / effects,
@@ -95,12 +102,12 @@ def _pooled(table: Array, near_rows: Array, near_columns: Array) -> Array:
 
 
 def cluster_effects(fields: Sequence[FieldSpec], codes: Array, weights: Array) -> Array:
-    """For each slot, how many rows are worth one, as neighbours repeat a household's values."""
+    """For each field, how many rows are worth one, as neighbours repeat a household's values."""
     shares = slot_weights(fields, codes, weights) / weights.sum()
     by_chance = jax.ops.segment_sum(shares**2, slot_fields(fields), len(fields))
     repeated = jnp.sum((codes == jnp.roll(codes, 1, 0)) * weights[:, None], axis=0) / weights.sum()
     excess = jnp.clip((repeated - by_chance) / (1.001 - by_chance), 0.0, _MOST_REPETITION)
-    return ((1 + excess) / (1 - excess))[slot_fields(fields)]
+    return (1 + excess) / (1 - excess)
 
 
 def _pair_totals(layout: Pairing, codes: Array, weights: Array) -> Array:
@@ -153,68 +160,62 @@ def rake(
     own_rows = layout.rows(field, length)
     partners = (groups.codes[0] >= 0) & layout.paired & jnp.asarray(layout.paired)[field]
     partner_order = jnp.nonzero(partners, size=len(partners))[0]
-    # A long ordinal field keeps its smooth margin; any other follows the survey's closely.
-    smooth = jnp.array([f.kind == "ordinal" and f.size > 32 for f in layout.fields])[field]
 
-    def adjust(
-        counts: Array,
-        current: Array,
-        observed: Array,
-        row: Array,
-        half_way: Array,
-        pool: Callable[[Array], Array] = lambda table: table,
-    ) -> tuple[Array, Array]:
-        expected = jnp.zeros(observed.shape).at[row].add(counts)
-        drawn, wanted = expected.sum(1, keepdims=True), observed.sum(1, keepdims=True)
-        observed = pool(observed * (drawn > 0))
-        expected = pool(expected * wanted / jnp.maximum(drawn, 1e-20))
-        # A small cell follows the survey least: it is noisy, and would give its few rows away.
-        strength = half_way**2 / (expected * jnp.exp(-current) + 1)
-        ratio = (observed + strength) / (expected + strength * jnp.exp(current))
-        counts *= ratio[row]
-        counts *= (groups.sizes / jnp.maximum(counts.sum(1), 1e-30))[:, None]
-        return counts, current + jnp.log(ratio)
+    def tilted(counts: Array, change: Array) -> Array:
+        counts *= jnp.exp(change)
+        return counts * (groups.sizes / jnp.maximum(counts.sum(1), 1e-30))[:, None]
 
-    def to_partner(turn: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
-        counts, found = state
-        rows = layout.rows(partner_order[turn], side)
-        observed = totals["pairs"][rows[:, None], own_rows]
-        row = groups.codes[:, partner_order[turn]]
-        near = [totals["near"][own[:, None], own] for own in (rows, own_rows)]
-        counts, updated = adjust(
-            counts, found[rows], observed, row, prior, lambda table: _pooled(table, *near)
-        )
-        return counts, found.at[rows].set(updated)
-
-    def thin_absent(turn: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
-        counts, found = state
-        partner = partner_order[turn % partners.sum()]
-        rows, row = layout.rows(partner, side), groups.codes[:, partner]
+    def to_partner(turn: Array, state: _Raking) -> _Raking:
+        rows, row = layout.rows(partner_order[turn], side), groups.codes[:, partner_order[turn]]
         observed, lone = (totals[name][rows[:, None], own_rows] for name in ("pairs", "lone"))
-        absent, once = observed == 0, jnp.sum(observed * lone)
-        drawn = jnp.sum(counts * absent[row]) * observed.sum() / groups.sizes.sum()
-        ratio = jnp.minimum((_SLACK * once + _SPARE_ROWS) / (drawn + 1e-9), 1.0)
-        counts *= jnp.where(absent, ratio, 1.0)[row]
-        counts *= (groups.sizes / jnp.maximum(counts.sum(1), 1e-30))[:, None]
-        return counts, found.at[rows].add(absent * jnp.log(ratio))
+        drawn = _scaled_to(observed, jnp.zeros(observed.shape).at[row].add(state.counts))
+        reached = observed * jnp.any(drawn > 0, axis=1, keepdims=True)
+        near = [totals["near"][own[:, None], own] for own in (rows, own_rows)]
+        pull = _pull(_pooled(reached, *near), _pooled(drawn, *near), state.pulled[rows], prior)
+        change = pull - state.thinned[rows]
+        thinning = _thinning(observed, lone, drawn * jnp.exp(change))
+        return state._replace(
+            counts=tilted(state.counts, (change + thinning)[row]),
+            pulled=state.pulled.at[rows].add(pull),
+            thinned=state.thinned.at[rows].set(thinning),
+        )
 
-    def one_round(_: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        counts, single, found = state
+    def one_round(_: Array, state: _Raking) -> _Raking:
         if length <= padded_length(MAX_PAIRED_SIZE):
-            counts, found = jax.lax.fori_loop(0, partners.sum(), to_partner, (counts, found))
-        observed = (totals["singles"][slots] * real)[None]
-        everyone = jnp.zeros(len(counts), int)
-        counts, single = adjust(counts, single, observed, everyone, jnp.where(smooth, prior, 0.003))
-        return counts, single, found
+            state = jax.lax.fori_loop(0, partners.sum(), to_partner, state)
+        observed = totals["singles"][slots] * real
+        drawn = _scaled_to(observed, state.counts.sum(0))
+        pull = _pull(observed, drawn, state.single, _MARGIN_PRIOR)
+        return state._replace(counts=tilted(state.counts, pull), single=state.single + pull)
 
-    counts, found = probs * groups.sizes[:, None], jnp.zeros((layout.slots + 1, length))
-    thinned = found
-    if length <= padded_length(MAX_PAIRED_SIZE):
-        counts, thinned = jax.lax.fori_loop(0, 2 * partners.sum(), thin_absent, (counts, found))
-    start = counts, jnp.zeros((1, length)), found
-    counts, single, found = jax.lax.fori_loop(0, rounds, one_round, start)
-    found = (found + thinned).at[-1].set(0.0) * (own_rows < layout.slots)
+    untilted = jnp.zeros((layout.slots + 1, length))
+    start = _Raking(probs * groups.sizes[:, None], jnp.zeros(length), untilted, untilted)
+    end = jax.lax.fori_loop(0, rounds, one_round, start)
+    found = (end.pulled + end.thinned).at[-1].set(0.0) * (own_rows < layout.slots)
     return {
-        "singles": tilts["singles"].at[slots].add(single[0] * real),
+        "singles": tilts["singles"].at[slots].add(end.single * real),
         "pairs": tilts["pairs"].at[:, own_rows].add(found).at[own_rows].add(found.T),
-    }, counts
+    }, end.counts
+
+
+def _scaled_to(observed: Array, drawn: Array) -> Array:
+    """Row by row."""
+    wanted, present = (table.sum(-1, keepdims=True) for table in (observed, drawn))
+    return drawn * wanted / jnp.maximum(present, 1e-20)
+
+
+def _pull(observed: Array, drawn: Array, so_far: Array, half_way: float) -> Array:
+    """A small cell follows the survey least: it is noisy, and would give its few rows away."""
+    strength = half_way**2 / (drawn * jnp.exp(-so_far) + 1)
+    return jnp.log((observed + strength) / (drawn + strength * jnp.exp(so_far)))
+
+
+def _thinning(observed: Array, lone: Array, drawn: Array) -> Array:
+    """The tilts that hold the absent pairs of each value to their limit."""
+    absent = observed == 0
+
+    def ratio(axis: int) -> Array:
+        once, weight = (own.sum(axis, keepdims=True) for own in (observed * lone, drawn * absent))
+        return jnp.minimum((_SLACK * once + _SPARE_ROWS) / (weight + 1e-9), 1.0)
+
+    return absent * jnp.log(jnp.minimum(ratio(0), ratio(1)))

@@ -16,13 +16,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxgen.layout import Array, FieldSpec
+from jaxgen.models.apportioning import apportioned
 from jaxgen.nets.encodings import look_up, slot_offsets
 from jaxgen.nets.heads import invert_cumulative, open_uniform
 from jaxgen.training.batches import take
 
 _GROUPS_AT_ONCE = 512
-_ROWS_WORTH_BALANCING = 4096  # among fewer, neighbours are too unlike
-_RUN = 16
+_GROUPS_BALANCED = 4096  # together; among fewer rows, neighbours are too unlike
 _BELOW_ONE = 1 - 2.0**-22
 
 
@@ -64,10 +64,10 @@ def sweep(
 ) -> tuple[Array, Any]:
     """Fill the unknown fields of `codes` in `order`. `starts` marks each group's first row.
 
-    `inputs` has a vector for each slot. `balanced` also spreads the uniforms of neighbouring
-    groups, which agree in most fields.
+    `inputs` has a vector for each slot. `balanced` also lets rounding errors cancel between
+    neighbouring groups, which agree in most fields.
     """
-    offsets = _latin if balanced and len(codes) >= _ROWS_WORTH_BALANCING else open_uniform
+    balanced = balanced and len(codes) >= _GROUPS_BALANCED
     needed = [padded_length(field.size) for field in fields]
     lengths = sorted({needed[index] for index in order})
     slots, position = slot_offsets(fields), jnp.arange(len(codes))
@@ -77,16 +77,19 @@ def sweep(
     def fill(turn: Array, carry: tuple[_Grouping, Groups, Any]) -> tuple[_Grouping, Groups, Any]:
         (group, first, sizes), groups, state = carry
         field = turns[turn]
-        offset = offsets(jax.random.fold_in(key, field), position.shape)
-        uniform = jnp.minimum((position - first[group] + offset[group]) / sizes[group], _BELOW_ONE)
+        own_key, size = jax.random.fold_in(key, field), jnp.asarray(np.diff(slots))[field]
+        offset = 0.5 if balanced else open_uniform(own_key, position.shape)[group]
+        uniform = jnp.minimum((position - first[group] + offset) / sizes[group], _BELOW_ONE)
 
         def draw(length: int) -> tuple[Any, Array]:
             after, cumulative = predict(state, groups, field, length)
+            if balanced:
+                cumulative = _whole_rows(own_key, cumulative, groups, size)
             return after, invert_cumulative(cumulative, group, uniform)
 
         branch = jnp.asarray(np.searchsorted(lengths, needed))[field]
         after, drawn = jax.lax.switch(branch, [functools.partial(draw, own) for own in lengths])
-        drawn = jnp.minimum(drawn, jnp.asarray(np.diff(slots))[field] - 1)
+        drawn = jnp.minimum(drawn, size - 1)
         finer = _grouping((position == first[group]) | (drawn != jnp.roll(drawn, 1)))
         vectors = jnp.asarray(slots)[field] + drawn
 
@@ -110,19 +113,21 @@ def sweep(
 
 
 def _grouping(starts: Array) -> _Grouping:
-    block = min(_GROUPS_AT_ONCE, len(starts))
+    block = max(own for own in (1, _GROUPS_AT_ONCE, _GROUPS_BALANCED) if own <= len(starts))
     group, room = jnp.cumsum(starts) - 1, jnp.zeros(-(-len(starts) // block) * block, int)
     return _Grouping(
         group, room.at[group].add(jnp.arange(len(starts)) * starts), room.at[group].add(1)
     )
 
 
-def _rewritten(arrays: Any, count: Array, entries: Callable[[Array, Any], Any]) -> Any:
+def _rewritten(
+    arrays: Any, count: Array, entries: Callable[[Array, Any], Any], block: int = _GROUPS_AT_ONCE
+) -> Any:
     """The arrays with `entries(positions, arrays)` in at least their first `count` positions.
 
     Blocks are written from the last to the first, so each may read the old entries up to its own.
     """
-    block = min(_GROUPS_AT_ONCE, len(jax.tree.leaves(arrays)[0]))
+    block = min(block, len(jax.tree.leaves(arrays)[0]))
     blocks = -(-count // block)
 
     def write(number: Array, arrays: Any) -> Any:
@@ -134,12 +139,14 @@ def _rewritten(arrays: Any, count: Array, entries: Callable[[Array, Any], Any]) 
     return jax.lax.fori_loop(0, blocks, write, arrays)
 
 
-def _latin(key: Array, shape: tuple[int, ...]) -> Array:
-    """Uniforms of which each run has one in every equal part of the unit interval."""
-    luck, within = open_uniform(key, (2, -(-shape[0] // _RUN), _RUN))
-    luck = (luck * (1 << 22)).astype(int) * _RUN + jnp.arange(_RUN)  # without ties
-    ranks = jnp.sum(luck[:, None] > luck[..., None], axis=1)
-    return ((ranks + within) / _RUN).ravel()[: shape[0]]
+def _whole_rows(key: Array, cumulative: Array, groups: Groups, codes: Array) -> Array:
+    """Cumulative counts in place of the groups' cumulative probabilities."""
+
+    def counts(block: Array, table: Array) -> Array:
+        own_key = jax.random.fold_in(key, block[0])
+        return apportioned(own_key, table[block], groups.sizes[block], codes)
+
+    return _rewritten(cumulative, groups.count, counts, _GROUPS_BALANCED)
 
 
 def group_starts(codes: Array, count: Array) -> Array:

@@ -123,3 +123,9 @@ def test_a_given_column_leaves_the_others_as_the_survey_has_them():
     for name, value in [("sex", "Female"), ("marital_status", "Never married")]:
         drawn, real = model.sample(16_000, given={name: value}), survey[survey[name] == value]
         assert (drawn.age < 15).mean() == pytest.approx((real.age < 15).mean(), abs=0.015)
+
+
+def test_a_sharp_edge_in_an_ordered_column_is_not_blurred_by_its_neighbours():
+    survey = jaxgen.example("cps")[["age", "education", "sex"]][:4000]
+    drawn = jaxgen.fit(survey, config=QUICK).sample(60_000)
+    assert (drawn.education[drawn.age == 14] != "Children").mean() < 0.02

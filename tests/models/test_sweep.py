@@ -9,7 +9,7 @@ from jaxgen.models.sweep import sweep
 ROWS, FIELDS = 4096, (FieldSpec("nominal", 2),) * 2
 
 
-@pytest.mark.parametrize(("balanced", "least", "most"), [(False, 0.7, 1.4), (True, 0.0, 0.2)])
+@pytest.mark.parametrize(("balanced", "least", "most"), [(False, 0.7, 1.4), (True, 0.0, 0.001)])
 def test_balancing_lowers_the_noise_of_lone_rows_and_keeps_their_distribution(
     balanced, least, most
 ):
