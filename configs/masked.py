@@ -11,6 +11,7 @@ def get_config() -> ConfigDict:
     config = base.get_config()
     config.max_rows = 2_000_000  # beyond this, 32-bit totals would start to lose weight
     config.run_rows = 16  # split across folds, a household's rows would reward memorising it
+    config.smooth_margins = True  # take the sampling noise out of margins such as that of age
     config.encoding.conditions = "cells"
     config.encoding.targets = "cells"
 

@@ -2,26 +2,27 @@
 
 XLA's own cache spares only the compiling, because it is looked up by the traced program. These
 entries are looked up by all that tracing depends on: which function of which model, the arguments'
-shapes, the package's source, the libraries' versions and JAX's settings. They hold no data, since
-data and params are arguments. An entry that is missing or damaged is traced again.
+shapes, the package's source and any patch to it, the libraries' versions and JAX's settings. They
+hold no data, since data and params are arguments. A missing or damaged entry is traced again.
 """
 
 import contextlib
 import functools
+import gc
 import hashlib
 import importlib.metadata
 import logging
 import os
 import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import jax
 
 import jaxgen
-from jaxgen import runtime
+from jaxgen import patches, runtime
 from jaxgen.atomic import replacing
 from jaxgen.errors import InputError
 from jaxgen.rehearsal import rehearsable
@@ -76,7 +77,8 @@ def _are_traced(arrays: Any) -> bool:
 def remembered(key: str, make: Callable[[], Any]) -> Any:
     """What `make` gave for `key` in an earlier process with the same code, or else gives now."""
     try:
-        name = hashlib.sha256((_code() + key).encode()).hexdigest()
+        in_memory = "" if runtime.trusts_files() else patches.traced_code()
+        name = hashlib.sha256((_code() + in_memory + key).encode()).hexdigest()
         path = runtime.cache_folder() / f"traced-{name}-cache"
     except (OSError, importlib.metadata.PackageNotFoundError):
         return make()
@@ -116,7 +118,20 @@ def _traced(function: Function, leaves: list[Any]) -> tuple[bytearray, Any]:
         trees.append(tree)
         return results
 
-    return jax.export.export(jax.jit(flat))(*leaves).serialize(), trees[0]
+    with _without_collecting():
+        return jax.export.export(jax.jit(flat))(*leaves).serialize(), trees[0]
+
+
+@contextlib.contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Tracing makes so many objects that searching them for garbage takes a fifth of its time."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _form(leaf: Any) -> tuple[Any, ...]:

@@ -15,7 +15,7 @@ IMPORTED_AT = time.time()  # the package imports this module first
 
 _IMPORT_THRESHOLD = 100_000  # new objects between garbage collections, until `prepare`
 _usual_thresholds: list[tuple[int, int, int]] = []
-_keeping = False
+_trusting_files = False
 
 
 def own_process() -> None:
@@ -31,20 +31,24 @@ def own_process() -> None:
 
 
 def keep_programs() -> None:
-    """Keep the built-in models' traced programs on disk from now on, as the command line does.
+    """Look up traced programs by jaxgen's files alone from now on, as the command line does.
 
-    Later runs of a script then start sooner. Do not call this in a process that patches jaxgen or
-    flax: a program is looked up by their files, so a patch would be ignored or outlive the process.
+    A script that only loads a model and draws then need not import flax. Do not call this in a
+    process that patches jaxgen: the patch would be ignored, or outlive the process.
     """
-    global _keeping
-    _keeping = True
+    global _trusting_files
+    _trusting_files = True
+
+
+def trusts_files() -> bool:
+    return _trusting_files
 
 
 def keeps_programs() -> bool:
     import jax
 
     config: Any = jax.config
-    return _keeping and config.jax_enable_compilation_cache and not config.jax_disable_jit
+    return config.jax_enable_compilation_cache and not config.jax_disable_jit
 
 
 @functools.cache

@@ -11,8 +11,10 @@ import pandas as pd
 import pytest
 
 import jaxgen
-from jaxgen import programs, runtime
+from jaxgen import patches, programs, runtime
 from jaxgen.layout import Rows
+from jaxgen.nets import mlp
+from jaxgen.training import devices
 
 X = np.arange(4, dtype=np.float32)
 
@@ -24,7 +26,7 @@ def source(tmp_path, monkeypatch):
     path = tmp_path / "source.py"
     path.write_text("first")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.setattr(runtime, "_keeping", True)
+    monkeypatch.setattr(runtime, "_trusting_files", True)
     monkeypatch.setattr(programs, "_sources", lambda: [path])
     start_again(monkeypatch)
     yield path
@@ -135,3 +137,40 @@ def test_a_second_process_draws_the_same_rows_without_the_training_libraries(tmp
     assert second == []
     expected = jaxgen.load(model).sample(50, seed=1)
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "rows.parquet"), expected)
+
+
+PATCHED = """
+import sys, jaxgen
+from jaxgen.nets import logistic
+exec(sys.argv[2])
+model = jaxgen.load(sys.argv[1])
+print(model.quantile([0.3], given={"area": "town", "age": 40}).iloc[0, 0])
+"""
+
+
+def test_a_script_keeps_its_programs_and_a_patch_is_neither_ignored_nor_kept(tmp_path):
+    model = Path(__file__).parent / "saved_models" / "format-1" / "input-mixture"
+
+    def run(patch=""):
+        command = [sys.executable, "-c", PATCHED, model, patch]
+        printed = subprocess.check_output(command, env=os.environ | {"XDG_CACHE_HOME": tmp_path})
+        return float(printed), len(list(tmp_path.rglob("traced-*")))
+
+    plain, kept = run()
+    assert kept
+    assert run() == (plain, kept)
+    assert run("logistic._BISECTIONS = 0")[0] != plain
+
+
+def test_other_constants_functions_and_methods_are_noticed(monkeypatch):
+    seen = {patches.traced_code()}
+    for owner, name, value in [
+        (mlp, "fan_in_uniform", jax.nn.initializers.ones),
+        (mlp.MLP, "__call__", lambda self, inputs: inputs),
+        (mlp.MLP, "__call__", lambda self, inputs: 2 * inputs),
+        (mlp.MLP, "__call__", lambda self, inputs: 3 * inputs),
+        (devices, "BATCHLESS_PLATFORMS", ("cpu", "gpu")),
+    ]:
+        monkeypatch.setattr(owner, name, value)
+        seen.add(patches.traced_code())
+    assert len(seen) == 6

@@ -17,7 +17,6 @@ from jaxgen.blocks import one_ahead
 from jaxgen.fitted.base import Fitted
 from jaxgen.layout import Array, Params, Rows
 from jaxgen.models.protocol import PROGRAMS, Model
-from jaxgen.models.table import BUILT_IN
 from jaxgen.training import devices
 
 ROWS_WORTH_SPREADING = 1 << 19  # fewer do not repay the compilation of another program
@@ -121,11 +120,7 @@ def _one_block(fitted: Fitted, draw: Draw) -> Callable[[list[Block]], Rows]:
 def _many_blocks(
     fitted: Fitted, draw: Draw, mesh: Mesh, lanes: int
 ) -> Callable[[list[Block]], Rows]:
-    # A user's code can change unseen, so its programs are never kept on disk.
-    spec = fitted.schema.spec(fitted.padded_rows)
-    model = (fitted.name, fitted.kind, fitted.config.to_dict(), spec)
-    origin = f"{model} blocks of {draw.draws}" if fitted.name in BUILT_IN else ""
-    program = spread(fitted.model, draw.draws, mesh, origin)
+    program = spread(fitted.model, draw.draws, mesh)
     _, params = devices.place(mesh, (), fitted.params)
 
     def start(blocks: list[Block]) -> Rows:
@@ -137,8 +132,7 @@ def _many_blocks(
 
 
 @functools.lru_cache(maxsize=64)
-def spread(
-    model: Model, draws: int | None, mesh: Mesh, origin: str = ""
-) -> Callable[[Any, Params], Rows]:
+def spread(model: Model, draws: int | None, mesh: Mesh) -> Callable[[Any, Params], Rows]:
     """One program that draws stacked blocks, `(keys, inputs)`, on the devices of `mesh`."""
+    origin = model.origin and f"{model.origin} blocks of {draws}"
     return devices.over_lanes(lambda lane, params: _call(model, draws, params, *lane), mesh, origin)

@@ -19,6 +19,7 @@ from jaxgen.tables.inference import infer_columns
 from jaxgen.tables.names import Names, as_list, find_columns
 from jaxgen.tables.reading import Reading, reading_from
 from jaxgen.tables.schema import Numbers, Schema, encode, fit_schema
+from jaxgen.tables.smoothing import smoothed_weights
 from jaxgen.tables.weights import read_weights
 
 _log = logging.getLogger(__name__)
@@ -55,12 +56,13 @@ class Problem:
         else:
             held = self.holdout[order]
         train, valid = order[~held], order[held]
-        return Data(
-            self._batch(train, train, max(self.padded_rows, 1)),
-            self._batch(valid, train, 1),
-            np.int32(len(train)),
-            self.schema.support(),
-        )
+        batch = self._batch(train, train, max(self.padded_rows, 1))
+        if self.config.get("smooth_margins"):
+            fields = [feature.field for feature in self.schema.targets]
+            weights = smoothed_weights(fields, batch.targets.codes, batch.weights)
+            batch = batch._replace(weights=weights)
+        support = self.schema.support()
+        return Data(batch, self._batch(valid, train, 1), np.int32(len(train)), support)
 
     def _batch(self, rows: np.ndarray, filler: np.ndarray, least: int) -> Batch:
         length = max(padded_size(len(rows)) if self.config.padding else len(rows), least)

@@ -45,7 +45,10 @@ def _build(source: str | Registered, config: str, spec: Spec) -> Model:
     # A user's code can change unseen, so its programs are never kept.
     if isinstance(source, Registered) or not runtime.keeps_programs():
         return make()
-    return deferred(functools.cache(make), origin=repr((source, config, spec)))
+    built = functools.cache(make)
+    if not runtime.trusts_files():
+        built()  # only code that is in memory can be told from a patched copy
+    return deferred(built, origin=repr((source, config, spec)))
 
 
 def _jitted(source: str | Registered, config: str, spec: Spec) -> Model:

@@ -25,7 +25,7 @@ def deferred(built: Callable[[], Model], origin: str) -> Model:
 
     names, block = programs.remembered(origin, outline)
     functions: dict[str, Any] = {name: stand_in(name) for name in names}
-    return Model(_Stages(built, origin), block=block, **functions)
+    return Model(_Stages(built, origin), block=block, origin=origin, **functions)
 
 
 class _Stages(Sequence["Stage"]):

@@ -21,7 +21,6 @@ from jaxgen.layout import UNKNOWN, Array, Batch, Data, Params, Rows, Spec, padde
 from jaxgen.models import raking
 from jaxgen.models.batch_sizes import power_of_two_within
 from jaxgen.models.protocol import Model, draw_by_row
-from jaxgen.models.smoothing import smoothed_weights
 from jaxgen.models.sweep import Groups, for_groups, group_starts, padded_length, sweep
 from jaxgen.nets.any_order import AnyOrderNet
 from jaxgen.nets.encodings import slot_fields, slot_trust, slot_weights
@@ -90,15 +89,11 @@ def _with_unknown_targets(parts: _Parts, conditions: Array) -> Array:
 
 
 def _count(parts: _Parts, key: Array, params: Params, data: Data) -> tuple[Params, Data]:
-    """Also smooths the survey's margins, for the stages that follow."""
-    fields, codes, weights = parts.net.fields, _codes(data.train), data.train.weights
-    effects = raking.cluster_effects(fields, codes, weights)
-    weights = smoothed_weights(fields, codes, weights, effects)
-    totals = slot_weights(fields, codes, weights)
+    survey = parts.net.fields, _codes(data.train), data.train.weights
+    totals, effects = slot_weights(*survey), raking.cluster_effects(*survey)
     # Values that a household repeats are what a network would memorise first.
-    trust = slot_trust(totals / effects[slot_fields(fields)] ** 2, parts.config.trust)
-    params = {"log_totals": jnp.log(totals / data.rows + 1e-12), "trust": trust}
-    return params, data._replace(train=data.train._replace(weights=weights))
+    trust = slot_trust(totals / effects[slot_fields(parts.net.fields)] ** 2, parts.config.trust)
+    return {"log_totals": jnp.log(totals / data.rows + 1e-12), "trust": trust}, data
 
 
 def _network_stage(parts: _Parts) -> stages.Iterated:

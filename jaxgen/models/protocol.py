@@ -48,6 +48,8 @@ class Model(NamedTuple):
     # (params, key, unknown [targets]) -> the params to replace for `complete` of those fields.
     adapt: Callable[[Params, Array, Array], Params] | None = None
 
+    origin: str = ""  # set by jaxgen: tells it from all other models, for `programs.kept`
+
 
 # The functions that are jitted. Those that draw are fully optimised, since a draw may be large.
 PROGRAMS = ("sample", "complete", "quantile", "cdf", "log_prob", "adapt")

@@ -78,13 +78,14 @@ def sweep(
         (group, first, sizes), groups, state = carry
         field = turns[turn]
         own_key, size = jax.random.fold_in(key, field), jnp.asarray(np.diff(slots))[field]
+        seeds = jax.random.bits(own_key, sizes.shape, jnp.uint32)
         offset = 0.5 if balanced else open_uniform(own_key, position.shape)[group]
         uniform = jnp.minimum((position - first[group] + offset) / sizes[group], _BELOW_ONE)
 
         def draw(length: int) -> tuple[Any, Array]:
             after, cumulative = predict(state, groups, field, length)
             if balanced:
-                cumulative = _whole_rows(own_key, cumulative, groups, size)
+                cumulative = _whole_rows(seeds, cumulative, groups, size)
             return after, invert_cumulative(cumulative, group, uniform)
 
         branch = jnp.asarray(np.searchsorted(lengths, needed))[field]
@@ -139,12 +140,11 @@ def _rewritten(
     return jax.lax.fori_loop(0, blocks, write, arrays)
 
 
-def _whole_rows(key: Array, cumulative: Array, groups: Groups, codes: Array) -> Array:
+def _whole_rows(seeds: Array, cumulative: Array, groups: Groups, codes: Array) -> Array:
     """Cumulative counts in place of the groups' cumulative probabilities."""
 
     def counts(block: Array, table: Array) -> Array:
-        own_key = jax.random.fold_in(key, block[0])
-        return apportioned(own_key, table[block], groups.sizes[block], codes)
+        return apportioned(seeds[block], table[block], groups.sizes[block], codes)
 
     return _rewritten(cumulative, groups.count, counts, _GROUPS_BALANCED)
 

@@ -27,6 +27,7 @@ KEY = jax.eval_shape(lambda: devices.seed_key(0))
 
 @pytest.fixture(autouse=True)
 def as_on_an_accelerator(monkeypatch):
+    monkeypatch.setattr(building, "_build", building._jitted)  # not programs from the disk
     monkeypatch.setattr(devices, "BATCHLESS_PLATFORMS", ())
 
 

@@ -1,19 +1,17 @@
-import jax
 import numpy as np
 import pytest
 
-from jaxgen.layout import FieldSpec
-from jaxgen.models.smoothing import smoothed_weights
+from jaxgen.tables.fields import Levels
+from jaxgen.tables.smoothing import smoothed_weights
 
 LEVELS, ROWS = 60, 3000
 PYRAMID = 1.2 + np.cos(np.arange(LEVELS) / 22)
-AGE = FieldSpec("ordinal", LEVELS + 1, missing=True)
+AGE = Levels(np.arange(LEVELS), ordered=True, missing=True)
 ONES = np.ones(ROWS, np.float32)
-jitted = jax.jit(smoothed_weights, static_argnums=0)
 
 
 def smoothed(codes, weights=ONES, field=AGE):
-    return np.asarray(jitted((field,), codes[:, None], weights, np.ones(1)))
+    return smoothed_weights([field], codes[:, None], weights)
 
 
 def survey(shape, seed=0):
@@ -49,8 +47,8 @@ def test_missing_values_and_padding_keep_their_weight():
     assert result.sum() == pytest.approx(2900, rel=0.002)
 
 
-def test_categories_equal_bins_and_weighted_surveys_are_left_alone():
+def test_categories_designs_and_weighted_surveys_are_left_alone():
     codes, weights = survey(PYRAMID), np.linspace(0.9, 1.1, ROWS, dtype=np.float32)
-    np.testing.assert_array_equal(smoothed(codes, field=FieldSpec("nominal", LEVELS)), ONES)
+    np.testing.assert_array_equal(smoothed(codes, field=Levels(AGE.levels, False, False)), ONES)
     np.testing.assert_allclose(smoothed(np.arange(ROWS) % 2990 % LEVELS), ONES, rtol=1e-5)
     np.testing.assert_array_equal(smoothed(codes, weights), weights)
