@@ -32,7 +32,7 @@ ONLY = flags.DEFINE_list("only", [], "Numbers of the cases to run, from 1; all b
 
 TWELVE = ",".join(BENCHMARKS["cps12"].columns)
 EXAMPLE = Path(__file__).resolve().parents[1] / "jaxgen" / "examples" / "cps.csv.gz"
-SHORT_SECONDS, SHORT_RUNS = 4, 5  # a short warm command is the median of several runs
+SHORT_SECONDS, SHORT_RUNS = 4, 3  # a short warm command is the median of several runs
 
 # Each list is in an order in which a case finds the files that it needs.
 Cases = list[tuple[str, str]]

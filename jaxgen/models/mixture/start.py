@@ -13,7 +13,7 @@ from jaxgen.models.mixture.parts import Parts, rows_first
 from jaxgen.nets.encodings import slot_trust, slot_weights
 from jaxgen.training.batches import take
 
-_TAIL_ROWS = 50
+_FAR_ROWS, _FEWEST_FAR_ROWS = 200, 50  # from which a tail is judged
 
 
 def start(parts: Parts, key: Array, params: Params, data: Data) -> tuple[Params, Data]:
@@ -93,20 +93,31 @@ def _in_blocks(function: Callable[[Rows], Any], rows: Rows) -> Any:
 
 def _initial_shape(parts: Parts, residuals: Array, weights: Array) -> Params:
     """Equal components at the residuals' quantiles, each as wide as its neighbours are far."""
-    count = parts.config.components
-    centres = additive.quantiles(residuals, weights, (jnp.arange(count) + 0.5) / count)
+    count, rows = parts.config.components, weights.sum()
+    far = jnp.minimum(_FAR_ROWS / jnp.maximum(rows, 1.0), 0.5 / count)
+    levels = jnp.concatenate([(jnp.arange(count) + 0.5) / count, jnp.array([far, 1 - far])])
+    centres, (low, high) = jnp.split(additive.quantiles(residuals, weights, levels), [count])
     spacing = jnp.gradient(centres) if count > 1 else jnp.ones(1)
-    doubt = (centres[-1] - centres[0] + 0.1) / 3 / jnp.sqrt(weights.sum() + 1)
+    doubt = (centres[-1] - centres[0] + 0.1) / 3 / jnp.sqrt(rows + 1)
     scales = jnp.hypot(0.42 * jnp.asarray(spacing), 1.2 * doubt)
     # A heavy tail holds too few rows to move the likelihood much, yet it decides the mean. So an
-    # outer component starts as wide as the rows beyond it are far, if there are enough to tell.
-    for end, beyond in ((0, centres[0] - residuals), (-1, residuals - centres[-1])):
-        tail = weights * (beyond > 0)
-        excess = jnp.sum(tail * beyond) / jnp.maximum(tail.sum(), 1.0)
-        tied = jnp.sum(weights * (jnp.abs(beyond) < 1e-4))  # among ties, the excess is only a step
-        telling = (tail.sum() >= _TAIL_ROWS) & (tied < 0.1 * tail.sum())
-        scales = scales.at[end].max(excess / jnp.log(4) * telling)
+    # outer component starts with the weight and the mean excess of the farthest rows.
+    odds = 1 / (far * count) - 1  # against one of that component's rows being among them
+    for end, start, outward in ((0, low, -1), (-1, high, 1)):
+        excess = _mean_excess(outward * (residuals - start), weights)
+        scale = excess / ((odds + 1) * jnp.log1p(1 / odds))
+        centre = start - outward * scale * jnp.log(odds)
+        centres = centres.at[end].set(jnp.where(scale > scales[end], centre, centres[end]))
+        scales = scales.at[end].max(scale)
     return {"centres": centres, "log_scales": jnp.log(scales)}
+
+
+def _mean_excess(beyond: Array, weights: Array) -> Array:
+    """Of the positive values, or 0 if there are too few to tell."""
+    tail = weights * (beyond > 0)
+    tied = jnp.sum(weights * (jnp.abs(beyond) < 1e-4))  # among ties, the excess is only a step
+    telling = (tail.sum() >= _FEWEST_FAR_ROWS) & (tied < 0.1 * tail.sum())
+    return telling * jnp.sum(tail * beyond) / jnp.maximum(tail.sum(), 1.0)
 
 
 def _chain_factor(residuals: Array, weights: Array) -> Array:
