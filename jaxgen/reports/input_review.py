@@ -58,13 +58,16 @@ class InputReview:
         by_target = model.quantile_numbers(model.encode_conditions(own.rows), LEVELS)
         for name, quantiles in by_target.items():
             rows = np.flatnonzero(own.weights_of(name))
-            past = self.train if self.train and self.train.weights_of(name).any() else self.test
-            column, pooled = model.schema.by_name[name], past.pooled_quantiles(name)
+            column, pooled = model.schema.by_name[name], self._past(name).pooled_quantiles(name)
             observed, weights = own.rows.numbers[name][rows], own.weights[rows]
             found.append(
                 Forecast(column, rows, observed, weights, quantiles[rows], pit[name][rows], pooled)
             )
         return found
+
+    def _past(self, name: Hashable) -> Observed:
+        """The rows whose values a forecast has to beat."""
+        return self.train if self.train and self.train.weights_of(name).any() else self.test
 
     @property
     def table(self) -> pd.DataFrame:
@@ -115,7 +118,7 @@ class InputReview:
         loss, pooled = forecast.losses @ shares
         gaps = forecast.losses[0] - forecast.losses[1] - (loss - pooled)
         margin = max(2 * np.linalg.norm(gaps * shares), 0.01 * pooled)
-        source = "held-out" if self.train is None else "training"
+        source = "training" if self._past(name) is self.train else "held-out"
         evidence = (
             f"Its quantile loss is {number(loss)}, against {number(pooled)} for resampling the "
             f"{source} values whatever the conditions."

@@ -132,6 +132,14 @@ def test_counts_without_conditions():
     np.testing.assert_allclose(np.bincount(draws)[:6] / len(draws), masses[1:7], atol=0.01)
 
 
+def test_a_rare_heavy_tail_keeps_its_weight():
+    rng, rows = np.random.default_rng(0), 20_000
+    large = rng.random(rows) < 0.03
+    y = np.where(large, 300 * (1 + rng.pareto(1.5, rows)), rng.lognormal(4, 0.7, rows))
+    far = fit(pd.DataFrame({"y": y})).quantile([0.999]).iloc[0, 0]
+    assert far == pytest.approx(300 * 30 ** (1 / 1.5), rel=0.2)
+
+
 def test_twenty_rows_are_enough():
     values = np.random.default_rng(0).gamma(9, 2, 20)
     draws = fit(pd.DataFrame({"y": values})).sample(50_000).y

@@ -160,6 +160,11 @@ def test_missing_cells_and_dtypes(read):
     assert (frame.c.iloc[0], frame.big.iloc[0]) == ("NA", 2**53 + 1)
 
 
+def test_a_row_that_starts_with_a_spreadsheet_error_is_no_comment(read):
+    frame = read("a,n\n1,1\n#DIV/0!,2\n#NOTE,3\n#N/A,4\n", comment="#")
+    assert frame.n.tolist() == [1, 2, 4]
+
+
 def test_declared_markers_text_columns_and_comments(read):
     content = "# note, a, b\nid,n,w\n1,?,-9.0\n#2,2,2\n3,4,1.5\n"
     frame = read(content, missing=["?", -9], text=["ID"], comment="#")

@@ -6,7 +6,7 @@ import pytest
 
 from jaxgen.fitting import resuming
 from jaxgen.layout import Batch, Data, Rows, Support
-from jaxgen.training import devices, stages
+from jaxgen.training import devices, loop, stages
 from jaxgen.training.devices import seed_key
 from jaxgen.training.loop import train
 
@@ -117,3 +117,18 @@ def test_an_interrupted_run_resumes_to_the_same_result(tmp_path, monkeypatch):
 
 def test_seeds_beyond_32_bits_do_not_wrap():
     assert not np.array_equal(*(jax.random.key_data(seed_key(seed)) for seed in (1, 1 + 2**32)))
+
+
+def test_the_rehearsal_compiles_every_program_that_training_then_runs(monkeypatch, caplog):
+    rehearse = loop._rehearse
+
+    def rehearse_and_forget(*arguments):
+        rehearse(*arguments)
+        assert caplog.text.count("Compiling") >= 3
+        caplog.clear()
+
+    monkeypatch.setattr(loop, "_rehearse", rehearse_and_forget)
+    last = stages.closed_form(lambda key, params, data: (params | {"rows": data.rows + 1}, data))
+    with jax.log_compiles():
+        train([mean_stage(members=2), last], [seed_key(0)], [table(1.0)])
+    assert "Compiling" not in caplog.text

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import io
+import re
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ from jaxgen.tables.reading import Reading
 _log = logging.getLogger(__name__)
 
 _BLOCK = 1 << 22
+_SHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")  # a cell, though it starts like a comment
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,12 @@ class TextFile:
         with decompressed(self.path) as raw:
             text = io.TextIOWrapper(raw, self.encoding, newline="")
             for line in chain([text.readline().removeprefix("\ufeff")], text):
-                commented = self.comment and line.lstrip(' \t"').startswith(self.comment)
-                yield "\n" if commented else line
+                yield "\n" if self.comment and self._is_comment(line, self.comment) else line
+
+    @staticmethod
+    def _is_comment(line: str, mark: str) -> bool:
+        start = line.lstrip(' \t"')
+        return start.startswith(mark) and not _SHEET_ERROR.match(start)
 
     def rows(self, separator: str) -> Iterator[tuple[int, list[str]]]:
         """The rows, each with the line that it starts on. Empty lines are none."""
