@@ -17,7 +17,7 @@ _ONE = 1 << 24  # fractions are summed as integers, which is exact
 def apportioned(seeds: Array, cumulative: Array, sizes: Array, codes: Array) -> Array:
     """[groups, length]: how many rows get each of the first `codes` codes, or one before it.
 
-    `seeds` has 32 random bits for each group.
+    `seeds` has a random integer for each group.
     """
 
     def peel(turn: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:

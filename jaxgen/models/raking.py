@@ -27,7 +27,7 @@ FORBIDDEN = -16.0
 _POOLED_ROWS = 400
 _MARGIN_PRIOR = 0.003  # so margins follow the survey's closely
 _SLACK = 2.0  # a value's absent pairs may weigh so many times its lone ones,
-_SPARE_ROWS = 0.3  # and so much more
+_SPARE_ROWS = 0.3  # and so much more; far more in households, which would else be copied
 _MOST_REPETITION = 0.6  # beyond this a file is sorted by the field, rather than clustered
 
 
@@ -68,7 +68,8 @@ def survey_totals(layout: Pairing, codes: Array, weights: Array) -> Params:
     """The survey's one- and two-way tables, in units of independent rows.
 
     "expected" is what independence of the two fields would put in each cell of "pairs", "near"
-    says how far two slots pool their rows, and "lone" marks the pairs that were seen just once.
+    says how far two slots pool their rows, "lone" marks the pairs that were seen just once, and
+    "spare" is a weight that absent pairs may have in any case.
     """
     weights = weights * effective_rows(weights) / weights.sum()
     singles = slot_weights(layout.fields, codes, weights)
@@ -80,6 +81,7 @@ def survey_totals(layout: Pairing, codes: Array, weights: Array) -> Params:
     return {
         "singles": singles,
         "lone": _pair_totals(layout, codes, jnp.float32(weights > 0)) < effects + 0.5,
+        "spare": _SPARE_ROWS * effects**2,
         "near": _nearness(layout, margins, weights.sum()),
         "pairs": _pair_totals(layout, codes, weights) / effects,
         "expected": jnp.outer(margins, margins) / weights.sum() / effects,
@@ -168,12 +170,13 @@ def rake(
     def to_partner(turn: Array, state: _Raking) -> _Raking:
         rows, row = layout.rows(partner_order[turn], side), groups.codes[:, partner_order[turn]]
         observed, lone = (totals[name][rows[:, None], own_rows] for name in ("pairs", "lone"))
+        spare = totals["spare"][rows[0], own_rows[0]]
         drawn = _scaled_to(observed, jnp.zeros(observed.shape).at[row].add(state.counts))
         reached = observed * jnp.any(drawn > 0, axis=1, keepdims=True)
         near = [totals["near"][own[:, None], own] for own in (rows, own_rows)]
         pull = _pull(_pooled(reached, *near), _pooled(drawn, *near), state.pulled[rows], prior)
         change = pull - state.thinned[rows]
-        thinning = _thinning(observed, lone, drawn * jnp.exp(change))
+        thinning = _thinning(observed, lone, spare, drawn * jnp.exp(change))
         return state._replace(
             counts=tilted(state.counts, (change + thinning)[row]),
             pulled=state.pulled.at[rows].add(pull),
@@ -210,12 +213,12 @@ def _pull(observed: Array, drawn: Array, so_far: Array, half_way: float) -> Arra
     return jnp.log((observed + strength) / (drawn + strength * jnp.exp(so_far)))
 
 
-def _thinning(observed: Array, lone: Array, drawn: Array) -> Array:
+def _thinning(observed: Array, lone: Array, spare: Array, drawn: Array) -> Array:
     """The tilts that hold the absent pairs of each value to their limit."""
     absent = observed == 0
 
     def ratio(axis: int) -> Array:
         once, weight = (own.sum(axis, keepdims=True) for own in (observed * lone, drawn * absent))
-        return jnp.minimum((_SLACK * once + _SPARE_ROWS) / (weight + 1e-9), 1.0)
+        return jnp.minimum((_SLACK * once + spare) / (weight + 1e-9), 1.0)
 
     return absent * jnp.log(jnp.minimum(ratio(0), ratio(1)))

@@ -23,6 +23,7 @@ from jaxgen.training.batches import take
 
 _GROUPS_AT_ONCE = 512
 _GROUPS_BALANCED = 4096  # together; among fewer rows, neighbours are too unlike
+_CODES_BALANCED = 32  # longer fields cost most, and come first, when the groups are still large
 _BELOW_ONE = 1 - 2.0**-22
 
 
@@ -78,13 +79,15 @@ def sweep(
         (group, first, sizes), groups, state = carry
         field = turns[turn]
         own_key, size = jax.random.fold_in(key, field), jnp.asarray(np.diff(slots))[field]
-        seeds = jax.random.bits(own_key, sizes.shape, jnp.uint32)
-        offset = 0.5 if balanced else open_uniform(own_key, position.shape)[group]
-        uniform = jnp.minimum((position - first[group] + offset) / sizes[group], _BELOW_ONE)
+        offset = open_uniform(own_key, sizes.shape)
+        seeds = jax.lax.bitcast_convert_type(offset, jnp.uint32)
+        if balanced:  # whole counts need no luck, and the middle is safe from rounding error
+            offset = jnp.where(size <= _CODES_BALANCED, 0.5, offset)
+        uniform = jnp.minimum((position - first[group] + offset[group]) / sizes[group], _BELOW_ONE)
 
         def draw(length: int) -> tuple[Any, Array]:
             after, cumulative = predict(state, groups, field, length)
-            if balanced:
+            if balanced and length <= _CODES_BALANCED:
                 cumulative = _whole_rows(seeds, cumulative, groups, size)
             return after, invert_cumulative(cumulative, group, uniform)
 

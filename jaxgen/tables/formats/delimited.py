@@ -3,8 +3,8 @@
 import contextlib
 import csv
 import io
-import re
 import logging
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, dropwhile, islice
