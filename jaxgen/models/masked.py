@@ -23,7 +23,7 @@ from jaxgen.models.batch_sizes import power_of_two_within
 from jaxgen.models.protocol import Model, draw_by_row
 from jaxgen.models.sweep import Groups, for_groups, group_starts, padded_length, sweep
 from jaxgen.nets.any_order import AnyOrderNet
-from jaxgen.nets.encodings import slot_fields, slot_trust, slot_weights
+from jaxgen.nets.encodings import slot_trust, slot_weights
 from jaxgen.nets.heads import code_log_probs, field_slots
 from jaxgen.training import stages
 from jaxgen.training.batches import hold_out_fold, take
@@ -90,9 +90,9 @@ def _with_unknown_targets(parts: _Parts, conditions: Array) -> Array:
 
 def _count(parts: _Parts, key: Array, params: Params, data: Data) -> tuple[Params, Data]:
     survey = parts.net.fields, _codes(data.train), data.train.weights
-    totals, effects = slot_weights(*survey), raking.cluster_effects(*survey)
+    totals = slot_weights(*survey)
     # Values that a household repeats are what a network would memorise first.
-    trust = slot_trust(totals / effects[slot_fields(parts.net.fields)] ** 2, parts.config.trust)
+    trust = slot_trust(totals / raking.cluster_effects(*survey) ** 2, parts.config.trust)
     return {"log_totals": jnp.log(totals / data.rows + 1e-12), "trust": trust}, data
 
 

@@ -73,9 +73,8 @@ def survey_totals(layout: Pairing, codes: Array, weights: Array) -> Params:
     """
     weights = weights * effective_rows(weights) / weights.sum()
     singles = slot_weights(layout.fields, codes, weights)
-    owners = slot_fields(layout.fields)
-    paired = layout.paired[owners]
-    effects = jnp.append(cluster_effects(layout.fields, codes, weights)[owners[paired]], 1)
+    paired = layout.paired[slot_fields(layout.fields)]
+    effects = jnp.append(cluster_effects(layout.fields, codes, weights)[paired], 1)
     effects = jnp.minimum(effects[:, None], effects)
     margins = jnp.append(singles[paired], 0.0)
     return {
@@ -104,12 +103,12 @@ def _pooled(table: Array, near_rows: Array, near_columns: Array) -> Array:
 
 
 def cluster_effects(fields: Sequence[FieldSpec], codes: Array, weights: Array) -> Array:
-    """For each field, how many rows are worth one, as neighbours repeat a household's values."""
+    """For each slot, how many rows are worth one, as neighbours repeat a household's values."""
     shares = slot_weights(fields, codes, weights) / weights.sum()
     by_chance = jax.ops.segment_sum(shares**2, slot_fields(fields), len(fields))
     repeated = jnp.sum((codes == jnp.roll(codes, 1, 0)) * weights[:, None], axis=0) / weights.sum()
     excess = jnp.clip((repeated - by_chance) / (1.001 - by_chance), 0.0, _MOST_REPETITION)
-    return (1 + excess) / (1 - excess)
+    return ((1 + excess) / (1 - excess))[slot_fields(fields)]
 
 
 def _pair_totals(layout: Pairing, codes: Array, weights: Array) -> Array:

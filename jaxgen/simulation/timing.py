@@ -31,8 +31,7 @@ def time_column(frame: pd.DataFrame, name: Hashable, reading: Reading) -> Column
     if column.kind == "date":
         return column
     numbers = column.to_numbers(frame[name])
-    known = pd.unique(numbers[~np.isnan(numbers)])
-    if not len(known) or not date_numbers.find_form(name, known):
+    if not date_numbers.find_form(name, pd.unique(numbers[~np.isnan(numbers)])):
         return column
     (unforced,) = infer_columns(frame[[name]], reading)
     return unforced if unforced.kind == "date" else column

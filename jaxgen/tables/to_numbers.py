@@ -134,8 +134,7 @@ def _dates(column: "Column", text: pa.Array) -> np.ndarray:
 
 def _numbers_as_dates(column: "Column", numbers: np.ndarray) -> np.ndarray:
     """In the form that a fit would find in them, or else in the column's own, if it has one."""
-    known = numbers[~np.isnan(numbers)]
-    found = date_numbers.find_form(column.name, known) if len(known) else None
+    found = date_numbers.find_form(column.name, numbers[~np.isnan(numbers)])
     if (form := found or column.date_pattern) in date_numbers.FORMS:
         return date_numbers.read(numbers, form)
     return np.full(len(numbers), np.nan)

@@ -17,7 +17,7 @@ _DATE_NAME = re.compile(r"(?:.* )?(?:date|datetime|datum|fecha)|date of .*")
 
 def find_form(name: object, values: np.ndarray) -> str | None:
     """The form of these numbers as dates, if the column is named as a date and all fit one."""
-    if not _DATE_NAME.fullmatch(words(name)):
+    if not len(values) or not _DATE_NAME.fullmatch(words(name)):
         return None
     low, high = values.min(), values.max()
     if low >= 20_000 and high < 60_000:  # 1954 to 2064
